@@ -1,0 +1,67 @@
+"""What a family of the wide benchmark is given, and the rows that it yields.
+
+A family is a function from a `Plan` to `Row`s, in a module that `wide.FAMILIES` names.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from timing import best_times
+
+from djlpy import list_backends
+from djlpy.device import Device
+
+NO_BACKEND = "-"
+"""The backend of work that uses none, such as reading a table."""
+
+
+class Row(NamedTuple):
+    """One piece of work on one backend and one kind of input, in seconds a call."""
+
+    name: str
+    backend: str
+    case: str
+    ours: float
+    theirs: float | None
+    """None if no peer does this work."""
+    peer: str
+    target: float
+    """The most that `ours / theirs` should be."""
+    reason: str = ""
+    """Why the target cannot be met, if djlpy must do work that the peer leaves out."""
+    grown_from: str = ""
+    """The case of which this one is ten times the size. The growth check compares the two."""
+    needs: float = 10.0
+    """How many times as long the job itself takes here as in the case `grown_from`."""
+
+
+class Plan(NamedTuple):
+    """What the command line asked for."""
+
+    pattern: str = ""
+    cases: tuple[str, ...] = ()
+    backends: tuple[str, ...] = ()
+    device: str = "cpu"
+    rounds: int | None = None
+    quick: bool = False
+    """A rehearsal: the family shrinks its inputs, and the times mean nothing."""
+
+    def wants(self, name: str, case: str) -> bool:
+        """Whether to time this. Ask before making large inputs."""
+        return bool(re.search(self.pattern, name)) and (not self.cases or case in self.cases)
+
+    def chosen_backends(self) -> list[str]:
+        """The backends asked for, or else all that have the device."""
+        device = Device.parse(self.device)
+        return list(self.backends) or [i.name for i in list_backends() if device in i.devices]
+
+    def time(
+        self, *runs: Callable[[], object], rounds: int = 5, least: float = 0.02
+    ) -> list[float]:
+        """Each run's best seconds a call, in alternating rounds; `--rounds` overrides `rounds`."""
+        rounds, least = (1, 0) if self.quick else (self.rounds or rounds, least)
+        return list(best_times(dict(enumerate(runs)), rounds, least).values())
+
+
+Family = Callable[[Plan], Iterable[Row]]
