@@ -1,6 +1,7 @@
-"""Checks of the settings that blocks are made with."""
+"""Checks of what blocks are made with and called with."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 
 from djlpy.errors import InvalidArgumentError
 from djlpy.ops.rules import integer, integers
@@ -26,3 +27,12 @@ def fraction(value: float, what: str) -> float:
     if not 0 <= value < 1:
         raise InvalidArgumentError(f"{what} must be at least 0 and below 1, not {value}")
     return float(value)
+
+
+def takes_keyword(function: Callable[..., object], name: str) -> bool:
+    """Whether a call may pass this keyword."""
+    try:
+        inspect.signature(function).bind_partial(**{name: None})
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -16,16 +16,16 @@ from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.listeners import Unrecorded, current
 from djlpy.ndarray.manager import NDManager
 from djlpy.ndarray.planning import not_an_array
+from djlpy.nn.arguments import takes_keyword
 from djlpy.nn.djl_params import matched
 from djlpy.nn.initializers import Initializer
 from djlpy.nn.parameter import Parameter
-from djlpy.nn.state import assign, check_shapes
+from djlpy.nn.state import assign, read_state, write_state
 from djlpy.nn.summary import shapes_in, table
 
 if TYPE_CHECKING:
     from djlpy.formats import StrPath
 
-_KIND, _VERSION = "block", 1
 _drawing = threading.RLock()
 
 
@@ -197,17 +197,14 @@ class Block:
 
     def save(self, path: StrPath) -> None:
         """Write the parameters to a safetensors file, atomically."""
-        from djlpy.formats import save_model
-
-        save_model(path, _KIND, _VERSION, self.state())
+        write_state(path, self.state())
 
     def load(self, path: StrPath, manager: NDManager | None = None) -> Self:
-        """Read what `save` wrote, on any backend. A file that does not fit changes nothing."""
-        from djlpy.formats import ModelFile
+        """Read what `save` wrote, or the parameters in a trainer's checkpoint, on any backend.
 
-        with ModelFile(path, _KIND, _VERSION) as file:
-            check_shapes(self.parameters(), file.shapes, str(path))
-            return self.load_state(file.read_all(), manager, str(path))
+        A file that does not fit changes nothing.
+        """
+        return self.load_state(read_state(path, self.parameters()), manager, str(path))
 
     def load_params(self, path: StrPath, manager: NDManager | None = None) -> Self:
         """Read a Deep Java Library `.params` file, or the latest one in a folder."""
@@ -230,6 +227,10 @@ class Block:
 
     def __str__(self) -> str:
         return self.summary()
+
+    def _takes(self, option: str) -> bool:
+        """Whether a container should hand it this keyword."""
+        return takes_keyword(type(self).forward, option)
 
     def _parts(self) -> Iterator[tuple[str, Block | Parameter]]:
         for name, value in vars(self).items():

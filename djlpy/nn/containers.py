@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self, overload
 
 from djlpy.errors import DTypeError, InvalidArgumentError
 from djlpy.ndarray.functions import concat
+from djlpy.nn.arguments import takes_keyword
 from djlpy.nn.block import Block
 from djlpy.nn.parameter import Parameter
 
@@ -23,9 +24,12 @@ class Lambda(Block):
     def forward(self, *inputs: Any, **options: Any) -> Any:
         return self.function(*inputs, **options)
 
+    def _takes(self, option: str) -> bool:
+        return takes_keyword(self.function, option)
+
 
 class _Series(Block):
-    """Blocks that are named by their place."""
+    """Blocks that are named by their place. A keyword of a call goes to each that takes it."""
 
     def __init__(self, *blocks: Callable[..., Any]) -> None:
         self._blocks: list[Block] = []
@@ -45,18 +49,34 @@ class _Series(Block):
     def __iter__(self) -> Iterator[Block]:
         return iter(self._blocks)
 
+    def _takes(self, option: str) -> bool:
+        hands_on = type(self).forward in (Sequential.forward, Parallel.forward)
+        return any(b._takes(option) for b in self._blocks) if hands_on else super()._takes(option)
+
+    def _given(self, options: Mapping[str, Any]) -> Sequence[Callable[..., Any]]:
+        """The blocks, each with the keywords that it takes."""
+        own = [{n: value for n, value in options.items() if b._takes(n)} for b in self._blocks]
+        if unused := set(options).difference(*own):
+            raise InvalidArgumentError(
+                f"no block in this {type(self).__name__} takes the keyword {min(unused)!r}"
+            )
+        return [functools.partial(b, **given) for b, given in zip(self._blocks, own, strict=True)]
+
     def _parts(self) -> Iterator[tuple[str, Block | Parameter]]:
         return ((name.removeprefix("_blocks."), part) for name, part in super()._parts())
 
 
 class Sequential(_Series):
-    """Blocks in a row, each given the output of the one before. A tuple is several inputs."""
+    """Blocks in a row, each given the output of the one before. A tuple is several inputs.
+
+    Keywords, such as an attention `mask` or `lengths`, go to every block that takes them.
+    """
 
     compilable = True
 
-    def forward(self, *inputs: Any) -> Any:
+    def forward(self, *inputs: Any, **options: Any) -> Any:
         output = inputs[0] if len(inputs) == 1 else inputs
-        for block in self._blocks:
+        for block in self._given(options) if options else self._blocks:
             output = block(*output) if isinstance(output, tuple | list) else block(output)
         return output
 
@@ -86,10 +106,10 @@ class Parallel(_Series):
         self.join = join
         self.axis = axis
 
-    def forward(self, *inputs: Any) -> Any:
+    def forward(self, *inputs: Any, **options: Any) -> Any:
         if not self._blocks:
             raise InvalidArgumentError("Parallel needs at least one block")
-        outputs = tuple(block(*inputs) for block in self._blocks)
+        outputs = tuple(block(*inputs) for block in self._given(options))
         if self.join == "sum":
             return functools.reduce(operator.add, outputs)
         return concat(outputs, self.axis) if self.join else outputs

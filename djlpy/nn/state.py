@@ -1,7 +1,10 @@
-"""Giving a block's parameters values from outside: all of them, or none."""
+"""A block's parameters in files, and giving them values from outside: all of them, or none."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray as HostArray
 
@@ -9,6 +12,43 @@ from djlpy.errors import FormatError, InvalidArgumentError
 from djlpy.ndarray.manager import NDManager
 from djlpy.nn.parameter import Parameter
 from djlpy.ops.spec import Shape
+
+if TYPE_CHECKING:
+    from djlpy.formats import ModelFile, StrPath
+
+_BLOCK = "block", 1
+CHECKPOINT = "checkpoint", 1
+"""The kind and version of a trainer's file."""
+MODEL = "model"
+"""The part of a checkpoint that holds the parameters."""
+
+
+def write_state(path: StrPath, arrays: Mapping[str, HostArray[Any]]) -> None:
+    """Save a block's parameters."""
+    from djlpy.formats import save_model
+
+    save_model(path, *_BLOCK, arrays)
+
+
+def read_state(path: StrPath, parameters: Mapping[str, Parameter]) -> dict[str, HostArray[Any]]:
+    """The values of the parameters in a file, whose shapes are checked before any is read."""
+    opened, start = _opened(path)
+    with opened as file:
+        shapes = {n.removeprefix(start): s for n, s in file.shapes.items() if n.startswith(start)}
+        check_shapes(parameters, shapes, str(path))
+        return {name: file.read(start + name) for name in shapes}
+
+
+def _opened(path: StrPath) -> tuple[ModelFile, str]:
+    """A block's file or a checkpoint, and how the names of the parameters start in it."""
+    from djlpy.formats import ModelFile
+
+    try:
+        return ModelFile(path, *_BLOCK), ""
+    except FormatError:
+        with suppress(FormatError):
+            return ModelFile(path, *CHECKPOINT), MODEL + "/"
+        raise
 
 
 def check_shapes(

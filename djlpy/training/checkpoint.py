@@ -11,14 +11,13 @@ from numpy.typing import NDArray as HostArray
 from djlpy.errors import FormatError
 from djlpy.formats import ModelFile, StrPath, save_model
 from djlpy.ndarray.manager import NDManager
-from djlpy.nn.state import check_shapes
+from djlpy.nn.state import CHECKPOINT, MODEL, check_shapes
 from djlpy.training.listeners import Listener
 from djlpy.training.replicas import shared
 
 if TYPE_CHECKING:
     from djlpy.training.trainer import Trainer
 
-_KIND, _VERSION = "checkpoint", 1
 Arrays = Mapping[str, HostArray[Any]]
 
 
@@ -30,7 +29,7 @@ def save(
         streams = trainer.group.all_gather(manager.random_state)
         if trainer.group.rank == 0:
             optimizer, slots = trainer.optimizer.state()
-            parts = {"model": trainer.block.state(), "optimizer": slots}
+            parts = {MODEL: trainer.block.state(), "optimizer": slots}
             parts |= {name: listener.state() for name, listener in _named(listeners).items()}
             arrays = {f"{part}/{n}": a for part, own in parts.items() for n, a in own.items()}
             record = {
@@ -39,7 +38,7 @@ def save(
                 "stopped": trainer.is_stopped,
                 "streams": streams,
             }
-            save_model(path, _KIND, _VERSION, arrays, record)
+            save_model(path, *CHECKPOINT, arrays, record)
 
 
 def load(
@@ -51,7 +50,7 @@ def load(
         state = shared(_read(path) if group.rank == 0 else None, group, manager)
         assert state
         record, arrays = state
-        model, slots = _part(arrays, "model"), _part(arrays, "optimizer")
+        model, slots = _part(arrays, MODEL), _part(arrays, "optimizer")
         shapes = {name: array.shape for name, array in model.items()}
         check_shapes(trainer.block.parameters(), shapes, source)
         try:
@@ -77,7 +76,7 @@ def load(
 
 
 def _read(path: StrPath) -> tuple[dict[str, Any], Arrays]:
-    with ModelFile(path, _KIND, _VERSION) as file:
+    with ModelFile(path, *CHECKPOINT) as file:
         return file.metadata, file.read_all()
 
 

@@ -247,3 +247,27 @@ def test_mistakes_in_a_parameter_are_named(manager):
         nn.Parameter(3, 0.0)
     with pytest.raises(DTypeError, match="expected integers, received float32"):
         nn.Embedding(5, 2).initialize(manager, (1, 3))
+
+
+def test_containers_hand_a_keyword_to_each_block_that_takes_it(manager):
+    encoder, attention = nn.TransformerEncoder(4, 2, 8), nn.MultiHeadAttention(4, 1)
+    inner = nn.Parallel(attention, nn.Sequential(nn.ReLU(), abs))
+    net = nn.Sequential(encoder, inner, lambda x, *, lengths: x * lengths.reshape(2, 1, 1))
+    x, lengths = manager.random_normal((2, 3, 4)), manager.create([3, 2])
+    found = net(x, lengths=lengths)
+    hidden = encoder(x, lengths=lengths)
+    expected = (attention(hidden, lengths=lengths) + hidden.relu()) * lengths.reshape(2, 1, 1)
+    assert found.equals(expected)
+    with pytest.raises(InvalidArgumentError, match="takes the keyword 'length'"):
+        net(x, length=lengths)
+
+
+def test_a_container_with_a_forward_of_its_own_gets_only_its_keywords(manager):
+    class Unmasked(nn.Sequential):
+        def forward(self, x):
+            return super().forward(x)
+
+    first, second = Unmasked(nn.MultiHeadAttention(4, 1)), nn.MultiHeadAttention(4, 1)
+    x, lengths = manager.random_normal((2, 3, 4)), manager.create([3, 2])
+    found = nn.Sequential(first, second)(x, lengths=lengths)
+    assert found.equals(second(first(x), lengths=lengths))

@@ -135,3 +135,11 @@ def test_fit_may_replace_what_its_own_trainer_saved(new_trainer, dataset, path):
     trainer.fit(dataset, checkpoint=path)
     other.load(path)
     assert other.history.epochs == 2
+
+
+def test_a_block_loads_its_parameters_from_a_checkpoint(stateful, dataset, path, manager):
+    trainer = stateful()
+    trainer.fit(dataset, 1, checkpoint=path, listeners=[training.EarlyStopping(monitor="loss")])
+    np.testing.assert_equal(stateful().block.load(path, manager).state(), trainer.block.state())
+    with pytest.raises(FormatError, match="no value for the parameter 'weight'"):
+        nn.Linear(5).load(path, manager)
