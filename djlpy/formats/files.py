@@ -14,13 +14,13 @@ StrPath = str | os.PathLike[str]
 
 def open_file(path: StrPath) -> BinaryIO:
     """Open `path` to read bytes."""
-    with _file_errors("read", path):
+    with file_errors("read", path):
         return open(path, "rb")
 
 
 def check_writable(path: StrPath, *, overwrite: bool = True) -> None:
     """Raise now what `atomic_write` would raise, before a long job makes the content."""
-    with _file_errors("write", path):
+    with file_errors("write", path):
         target = Path(os.path.realpath(path))
         if target.is_dir():
             raise FileError(f"Cannot write {path}: it is a folder.")
@@ -44,12 +44,12 @@ def atomic_write(path: StrPath, *, overwrite: bool = True) -> Iterator[BinaryIO]
     """
     check_writable(path, overwrite=overwrite)
     if _is_stream(path):
-        with _file_errors("write", path), open(path, "wb") as file:
+        with file_errors("write", path), open(path, "wb") as file:
             yield file
         return
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.partial")
-    with _file_errors("write", path):
+    with file_errors("write", path):
         try:
             with open(partial, "xb") as file:
                 if target.exists():
@@ -68,7 +68,8 @@ def _is_stream(path: StrPath) -> bool:
 
 
 @contextlib.contextmanager
-def _file_errors(verb: str, path: StrPath) -> Iterator[None]:
+def file_errors(verb: str, path: StrPath) -> Iterator[None]:
+    """Turn an OSError into a FileError that says "Cannot `verb` `path`"."""
     try:
         yield
     except (DjlpyError, BrokenPipeError):

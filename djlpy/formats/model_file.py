@@ -8,7 +8,7 @@ import numpy as np
 
 from djlpy.errors import FormatError, InvalidArgumentError
 from djlpy.formats.files import StrPath, atomic_write, open_file
-from djlpy.formats.raw import Array
+from djlpy.formats.raw import Array, Deferred
 from djlpy.formats.safetensors import SafetensorsReader, write_safetensors
 
 _KEY = "djlpy"
@@ -18,7 +18,7 @@ def save_model(
     path: StrPath,
     kind: str,
     version: int,
-    arrays: Mapping[str, Array],
+    arrays: Mapping[str, Array | Deferred],
     metadata: Mapping[str, Any] | None = None,
     *,
     overwrite: bool = True,

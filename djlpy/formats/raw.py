@@ -1,8 +1,8 @@
 """An array's elements as bytes: what every codec checks before it allocates or writes."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, BinaryIO
+from collections.abc import Callable, Sequence
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,14 @@ Array = NDArray[Any]
 NamedArray = tuple[str | None, Array]
 
 MAX_RANK = 32
+
+
+class Deferred(NamedTuple):
+    """An array to save that `read` gives when its turn comes, so that only one is in memory."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[], Array]
 
 
 def byte_count(shape: Sequence[object], dtype: np.dtype[Any], what: str) -> int:
@@ -41,7 +49,7 @@ def element_bytes(array: Array) -> memoryview:
     return ordered.reshape(-1).view(np.uint8).data
 
 
-def unsupported_dtype(name: str | None, array: Array, format: str) -> DTypeError:
+def unsupported_dtype(name: str | None, array: Array | Deferred, format: str) -> DTypeError:
     """Return the error for an array that `format` cannot hold."""
     which = "An array" if name is None else f"Array {name!r}"
     return DTypeError(f"{which} has dtype {array.dtype}, which {format} cannot hold.")

@@ -5,6 +5,7 @@ reorders arrays, cannot say which array a cut file lacks, and has no complex128.
 """
 
 import json
+import math
 import os
 from collections.abc import Mapping
 from typing import Any, BinaryIO, NamedTuple
@@ -12,7 +13,14 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from djlpy.errors import FormatError, InvalidArgumentError, LimitError
-from djlpy.formats.raw import Array, byte_count, element_bytes, read_array, unsupported_dtype
+from djlpy.formats.raw import (
+    Array,
+    Deferred,
+    byte_count,
+    element_bytes,
+    read_array,
+    unsupported_dtype,
+)
 
 MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 
@@ -39,7 +47,7 @@ class Entry(NamedTuple):
 
 
 def write_safetensors(
-    file: BinaryIO, arrays: Mapping[str, Array], metadata: Mapping[str, str]
+    file: BinaryIO, arrays: Mapping[str, Array | Deferred], metadata: Mapping[str, str]
 ) -> None:
     """Write `arrays` in their order, one at a time."""
     header = json.dumps(_header(arrays, metadata), separators=(",", ":")).encode()
@@ -49,11 +57,24 @@ def write_safetensors(
             f"The names and metadata take {len(header):,} bytes; the limit is {MAX_HEADER_BYTES:,}."
         )
     file.write(len(header).to_bytes(8, "little") + header)
-    for array in arrays.values():
-        file.write(element_bytes(array))
+    for name, array in arrays.items():
+        file.write(element_bytes(_read(name, array) if isinstance(array, Deferred) else array))
 
 
-def _header(arrays: Mapping[str, Array], metadata: Mapping[str, str]) -> dict[str, object]:
+def _read(name: str, deferred: Deferred) -> Array:
+    """The header is already written, so another shape or dtype would spoil the file."""
+    array = deferred.read()
+    if (array.shape, array.dtype) != deferred[:2]:
+        raise InvalidArgumentError(
+            f"Expected array {name!r} to be {deferred.dtype} of shape {deferred.shape}; "
+            f"received {array.dtype} of shape {array.shape}."
+        )
+    return array
+
+
+def _header(
+    arrays: Mapping[str, Array | Deferred], metadata: Mapping[str, str]
+) -> dict[str, object]:
     if _METADATA in arrays:
         raise InvalidArgumentError(f"safetensors reserves the array name {_METADATA!r}.")
     if pairs := [name for name, array in arrays.items() if array.dtype.kind == "c"]:
@@ -61,12 +82,12 @@ def _header(arrays: Mapping[str, Array], metadata: Mapping[str, str]) -> dict[st
     header: dict[str, object] = {_METADATA: dict(metadata)} if metadata else {}
     start = 0
     for name, array in arrays.items():
-        key, shape = (array.dtype.kind, array.itemsize), array.shape
+        key, shape = (array.dtype.kind, array.dtype.itemsize), array.shape
         if array.dtype.kind == "c":
-            key, shape = ("f", array.itemsize // 2), (*shape, 2)
+            key, shape = ("f", array.dtype.itemsize // 2), (*shape, 2)
         if key not in _CODES:
             raise unsupported_dtype(name, array, "safetensors")
-        stop = start + array.nbytes
+        stop = start + math.prod(array.shape) * array.dtype.itemsize
         header[name] = {"dtype": _CODES[key], "shape": shape, "data_offsets": (start, stop)}
         start = stop
     return header

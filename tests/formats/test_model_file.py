@@ -3,7 +3,7 @@ import pytest
 import safetensors.numpy
 
 from djlpy.errors import DTypeError, FormatError, InvalidArgumentError
-from djlpy.formats import ModelFile, save_model
+from djlpy.formats import Deferred, ModelFile, save_model
 
 
 @pytest.fixture
@@ -95,3 +95,22 @@ def test_seeded_damage(path, assert_survives_damage):
 
     save_model(path, "test", 2, {"z": np.ones(2, complex), "w": np.ones((1, 2))}, {"a": 1})
     assert_survives_damage(read, path.read_bytes())
+
+
+def test_deferred_arrays_are_read_once_and_in_order(path):
+    arrays, order = {"a": np.arange(6).reshape(2, 3).T, "b": np.array([1j])}, []
+
+    def deferred(name):
+        array = arrays[name]
+        return Deferred(array.shape, array.dtype, lambda: order.append(name) or array)
+
+    save_model(path, "test", 2, {name: deferred(name) for name in arrays})
+    assert order == ["a", "b"]
+    np.testing.assert_equal(load(path), arrays)
+
+
+def test_a_deferred_array_of_another_shape_leaves_the_old_file(path):
+    wrong = Deferred((3,), np.dtype(float), lambda: np.ones(4))
+    with pytest.raises(InvalidArgumentError, match=r"'w'.*\(3,\).*\(4,\)"):
+        save_model(path, "test", 2, {"w": wrong})
+    assert list(load(path)) == ["first", "second", "third"]
