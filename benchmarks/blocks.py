@@ -1,241 +1,221 @@
-"""One SGD step of models made of blocks, beside the same model in torch.nn.
+"""Every public block, forward and backward, beside torch.nn.
 
-python benchmarks/blocks.py [--backend numpy] [MODEL ...]
+Images come in the memory order that each side's own layers leave them in. Torch runs with the
+channels first and last, and the faster counts.
 """
 
-import argparse
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-import numpy as np
 import torch
-from timing import best_times, duration, print_table
+from beside_torch import (
+    TENFOLD,
+    Run,
+    compared,
+    drawn,
+    memory_formats,
+    on_case,
+    public_classes,
+    torch_device,
+)
+from rows import Plan, Row
 from torch import nn as ref
 
-from djlpy import GradientCollector, NDArray, NDManager, nn
-from djlpy.compiler import compile
-from djlpy.training import SoftmaxCrossEntropyLoss
+from djlpy import GradientCollector, NDManager, custom_gradient, nn
 
-RATE = 0.01
-
-
-class Model(NamedTuple):
-    ours: Callable[[], nn.Block]
-    theirs: Callable[[], ref.Module]
-    shape: tuple[int, ...]
-    tokens: int = 0
+CASES = ("small", "large", "strided", "float64", "batch 2", TENFOLD)
+TOKENS = 10_000
 
 
-class Outputs(ref.Module):
-    """A recurrent layer's outputs without its state."""
+class Shapes(NamedTuple):
+    small: tuple[int, ...]
+    large: tuple[int, ...]
 
-    def forward(self, pair: Any) -> Any:
-        return pair[0]
-
-
-MLP = Model(
-    lambda: nn.Sequential(nn.Linear(256), nn.ReLU(), nn.Linear(10)),
-    lambda: ref.Sequential(ref.Linear(784, 256), ref.ReLU(), ref.Linear(256, 10)),
-    (256, 784),
-)
-LENET = Model(
-    lambda: nn.Sequential(
-        *(nn.Conv2d(6, 5, padding=2), nn.Sigmoid(), nn.AvgPool2d(2)),
-        *(nn.Conv2d(16, 5), nn.Sigmoid(), nn.AvgPool2d(2), nn.Flatten()),
-        *(nn.Linear(120), nn.Sigmoid(), nn.Linear(84), nn.Sigmoid(), nn.Linear(10)),
-    ),
-    lambda: ref.Sequential(
-        *(ref.Conv2d(1, 6, 5, padding=2), ref.Sigmoid(), ref.AvgPool2d(2)),
-        *(ref.Conv2d(6, 16, 5), ref.Sigmoid(), ref.AvgPool2d(2), ref.Flatten()),
-        *(ref.Linear(400, 120), ref.Sigmoid(), ref.Linear(120, 84), ref.Sigmoid()),
-        ref.Linear(84, 10),
-    ),
-    (256, 1, 28, 28),
-)
-VGG = Model(
-    lambda: nn.Sequential(
-        *(
-            block
-            for width in (32, 64, 128)
-            for block in (
-                nn.Conv2d(width, 3, padding=1),
-                nn.BatchNorm(),
-                nn.ReLU(),
-                nn.MaxPool2d(2),
-            )
-        ),
-        *(nn.Flatten(), nn.Dropout(), nn.Linear(10)),
-    ),
-    lambda: ref.Sequential(
-        *(
-            module
-            for n, m in ((3, 32), (32, 64), (64, 128))
-            for module in (
-                ref.Conv2d(n, m, 3, 1, 1),
-                ref.BatchNorm2d(m),
-                ref.ReLU(),
-                ref.MaxPool2d(2),
-            )
-        ),
-        *(ref.Flatten(), ref.Dropout(), ref.Linear(2048, 10)),
-    ),
-    (64, 3, 32, 32),
-)
-STRIDED = Model(
-    lambda: nn.Sequential(
-        *(nn.Conv2d(32, 7, stride=2, padding=3), nn.ReLU(), nn.MaxPool2d(3, 2, 1)),
-        *(nn.Conv2d(64, 3, stride=2), nn.GlobalAvgPool2d(), nn.Linear(10)),
-    ),
-    lambda: ref.Sequential(
-        *(ref.Conv2d(3, 32, 7, 2, 3), ref.ReLU(), ref.MaxPool2d(3, 2, 1)),
-        *(ref.Conv2d(32, 64, 3, 2), ref.AdaptiveAvgPool2d(1), ref.Flatten(), ref.Linear(64, 10)),
-    ),
-    (2, 3, 128, 128),
-)
-DEPTHWISE = Model(
-    lambda: nn.Sequential(
-        *(nn.Conv2d(64, 1), nn.ReLU(), nn.Conv2d(64, 3, padding=1, groups=64), nn.ReLU()),
-        *(nn.Conv2d(64, 3, stride=2, padding=1, groups=64), nn.GlobalAvgPool2d(), nn.Linear(10)),
-    ),
-    lambda: ref.Sequential(
-        *(ref.Conv2d(16, 64, 1), ref.ReLU(), ref.Conv2d(64, 64, 3, 1, 1, groups=64), ref.ReLU()),
-        *(ref.Conv2d(64, 64, 3, 2, 1, groups=64), ref.AdaptiveAvgPool2d(1), ref.Flatten()),
-        ref.Linear(64, 10),
-    ),
-    (32, 16, 32, 32),
-)
-TRANSPOSED = Model(
-    lambda: nn.Sequential(
-        *(nn.Conv2dTranspose(32, 4, stride=2, padding=1), nn.ReLU()),
-        *(nn.Conv2dTranspose(10, 4, stride=2, padding=1), nn.GlobalAvgPool2d()),
-    ),
-    lambda: ref.Sequential(
-        *(ref.ConvTranspose2d(64, 32, 4, 2, 1), ref.ReLU(), ref.ConvTranspose2d(32, 10, 4, 2, 1)),
-        *(ref.AdaptiveAvgPool2d(1), ref.Flatten()),
-    ),
-    (32, 64, 8, 8),
-)
-EMBEDDING = Model(
-    lambda: nn.Sequential(nn.Embedding(10_000, 128), nn.Linear(10)),
-    lambda: ref.Sequential(ref.Embedding(10_000, 128), ref.Linear(128, 10)),
-    (64, 100),
-    tokens=10_000,
-)
+    def of(self, case: str, quick: bool) -> tuple[int, ...]:
+        if case == "small" or quick:
+            return self.small
+        batch, *rest = self.large
+        return {"batch 2": 2, TENFOLD: 10 * batch}.get(case, batch), *rest
 
 
-def recurrent(name: str, units: int, shape: tuple[int, ...], layers: int = 1) -> Model:
-    both = layers > 1
-    return Model(
-        lambda: nn.Sequential(
-            getattr(nn, name)(units, layers=layers, bidirectional=both), nn.Linear(10)
-        ),
-        lambda: ref.Sequential(
-            getattr(ref, name)(shape[2], units, layers, batch_first=True, bidirectional=both),
-            Outputs(),
-            ref.Linear(units * (1 + both), 10),
-        ),
-        shape,
+ROWS = Shapes((8, 16), (512, 512))
+SIGNALS = Shapes((4, 4, 16), (32, 32, 512))
+IMAGES = Shapes((4, 4, 8, 8), (32, 32, 32, 32))
+PHOTOS = Shapes((4, 3, 16, 16), (8, 3, 128, 128))
+SEQUENCES = Shapes((4, 8, 16), (32, 48, 128))
+WORDS = Shapes((4, 8), (64, 100))
+
+
+class Layer(NamedTuple):
+    """Both makers take the input's width: its channels, or else its last axis."""
+
+    ours: Callable[[int], nn.Block]
+    theirs: Callable[[int], ref.Module] | None
+    shapes: Shapes = ROWS
+    training: bool = True
+
+
+class Calling(ref.Module):
+    """A function of some modules and the input."""
+
+    def __init__(self, function: Callable[..., torch.Tensor], *parts: ref.Module) -> None:
+        super().__init__()
+        self.function, self.parts = function, ref.ModuleList(parts)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.function(*self.parts, x)
+
+
+def alike(name: str, shapes: Shapes, *sizes: int) -> Layer:
+    """A block that Torch makes with the same name and arguments, if it has the name."""
+    theirs = getattr(ref, name, None)
+    return Layer(lambda _: getattr(nn, name)(*sizes), theirs and (lambda _: theirs(*sizes)), shapes)
+
+
+def convolution(name: str, shapes: Shapes, kernel: int, filters: int = 0, **options) -> Layer:
+    """`groups=0` stands for one group a channel."""
+    theirs = getattr(ref, name.replace("2dTranspose", "Transpose2d"))
+
+    def settings(n: int) -> dict[str, int]:
+        return {"padding": (kernel - 1) // 2, **options, "groups": options.get("groups", 1) or n}
+
+    return Layer(
+        lambda n: getattr(nn, name)(filters or n, kernel, **settings(n)),
+        lambda n: theirs(n, filters or n, kernel, **settings(n)),
+        shapes,
     )
 
 
-def encoder(shape: tuple[int, ...], heads: int, dropout: float = 0, gelu: bool = False) -> Model:
-    size = shape[2]
-    return Model(
-        lambda: nn.Sequential(
-            nn.TransformerEncoder(
-                size, heads, 4 * size, dropout=dropout, activation=nn.GELU() if gelu else None
-            ),
-            nn.Linear(10),
-        ),
-        lambda: ref.Sequential(
-            ref.TransformerEncoderLayer(
-                size, heads, 4 * size, dropout, "gelu" if gelu else "relu", batch_first=True
-            ),
-            ref.Linear(size, 10),
-        ),
-        shape,
+def global_pool(name: str, shapes: Shapes) -> Layer:
+    theirs = getattr(ref, name.replace("Global", "Adaptive"))
+    return Layer(lambda _: getattr(nn, name)(), lambda _: theirs(1), shapes)
+
+
+def recurrent(name: str) -> Layer:
+    return Layer(
+        getattr(nn, name),
+        lambda n: Calling(lambda layer, x: layer(x)[0], getattr(ref, name)(n, n, batch_first=True)),
+        SEQUENCES,
     )
 
 
-MODELS = {
-    "mlp": MLP,
-    "lenet": LENET,
-    "lenet-batch-8": LENET._replace(shape=(8, 1, 28, 28)),
-    "vgg": VGG,
-    "strided-batch-2": STRIDED,
-    "depthwise": DEPTHWISE,
-    "transposed": TRANSPOSED,
-    "embedding": EMBEDDING,
-    **{name.lower(): recurrent(name, 256, (32, 35, 28)) for name in ("RNN", "GRU", "LSTM")},
-    "lstm-small": recurrent("LSTM", 32, (16, 50, 8)),
-    "lstm-deep": recurrent("LSTM", 128, (64, 40, 64), layers=2),
-    "encoder": encoder((32, 64, 128), 4),
-    "encoder-long": encoder((4, 512, 64), 4),
-    "encoder-gelu-dropout": encoder((32, 64, 128), 4, dropout=0.1, gelu=True),
+def attention(shapes: Shapes, causal: bool = False) -> Layer:
+    def attend(layer: ref.Module, x: torch.Tensor) -> torch.Tensor:
+        # Torch asks for a mask beside the hint, and then leaves it unread.
+        mask = x.new_empty(x.shape[1], x.shape[1]) if causal else None
+        return layer(x, x, x, need_weights=False, attn_mask=mask, is_causal=causal)[0]
+
+    return Layer(
+        lambda n: nn.MultiHeadAttention(n, 4, causal=causal),
+        lambda n: Calling(attend, ref.MultiheadAttention(n, 4, batch_first=True)),
+        shapes,
+    )
+
+
+def positions(_: int) -> ref.Module:
+    """Torch has no such module. Its users add a table that they made beforehand."""
+    module = Calling(lambda x: x + module.table[: x.shape[1], : x.shape[2]])
+    module.register_buffer("table", torch.rand(SEQUENCES.large[1:]))
+    return module
+
+
+LAYERS = {
+    **{f"{kind}Pool1d": alike(f"{kind}Pool1d", SIGNALS, 2) for kind in ("Avg", "Max")},
+    **{f"{kind}Pool2d": alike(f"{kind}Pool2d", IMAGES, 2) for kind in ("Avg", "Max")},
+    **{f"{k}Pool2d, overlapping": alike(f"{k}Pool2d", IMAGES, 3, 2, 1) for k in ("Avg", "Max")},
+    **{f"Global{k}Pool1d": global_pool(f"Global{k}Pool1d", SIGNALS) for k in ("Avg", "Max")},
+    **{f"Global{k}Pool2d": global_pool(f"Global{k}Pool2d", IMAGES) for k in ("Avg", "Max")},
+    **{name: recurrent(name) for name in ("RNN", "GRU", "LSTM")},
+    "BatchNorm": Layer(lambda _: nn.BatchNorm(), ref.BatchNorm2d, IMAGES),
+    "BatchNorm, rows": Layer(lambda _: nn.BatchNorm(), ref.BatchNorm1d),
+    "BatchNorm, signals": Layer(lambda _: nn.BatchNorm(), ref.BatchNorm1d, SIGNALS),
+    "BatchNorm, evaluating": Layer(lambda _: nn.BatchNorm(), ref.BatchNorm2d, IMAGES, False),
+    "Conv1d": convolution("Conv1d", SIGNALS, 5),
+    "Conv2d": convolution("Conv2d", IMAGES, 3),
+    "Conv2d, 1×1": convolution("Conv2d", IMAGES, 1),
+    "Conv2d, depthwise": convolution("Conv2d", IMAGES, 3, groups=0),
+    "Conv2d, stride 2": convolution("Conv2d", IMAGES, 3, stride=2),
+    "Conv2d, 7×7 on photos": convolution("Conv2d", PHOTOS, 7, 32, stride=2),
+    "Conv2dTranspose": convolution("Conv2dTranspose", IMAGES, 4, 8, stride=2),
+    "Embedding": Layer(
+        lambda _: nn.Embedding(TOKENS, 128), lambda _: ref.Embedding(TOKENS, 128), WORDS
+    ),
+    "Flatten": alike("Flatten", IMAGES),
+    "Lambda": Layer(lambda _: nn.Lambda(lambda x: x * 2), lambda _: Calling(lambda x: x * 2)),
+    "LayerNorm": Layer(lambda _: nn.LayerNorm(), ref.LayerNorm, SEQUENCES),
+    "Linear": Layer(nn.Linear, lambda n: ref.Linear(n, n)),
+    "MultiHeadAttention": attention(SEQUENCES),
+    "MultiHeadAttention, causal": attention(SEQUENCES._replace(large=(4, 512, 64)), causal=True),
+    "Parallel": Layer(
+        lambda n: nn.Parallel(nn.Linear(n), nn.Identity()),
+        lambda n: Calling(lambda body, x: body(x) + x, ref.Linear(n, n)),
+    ),
+    "PositionalEncoding": Layer(lambda _: nn.PositionalEncoding(), positions, SEQUENCES),
+    "Sequential": Layer(
+        lambda n: nn.Sequential(nn.Linear(n), nn.ReLU(), nn.Linear(10)),
+        lambda n: ref.Sequential(ref.Linear(n, n), ref.ReLU(inplace=True), ref.Linear(n, 10)),
+    ),
+    "Softmax": alike("Softmax", ROWS, -1),
+    "TransformerEncoder": Layer(
+        lambda n: nn.TransformerEncoder(n, 4, 4 * n),
+        lambda n: ref.TransformerEncoderLayer(n, 4, 4 * n, 0, batch_first=True),
+        SEQUENCES,
+    ),
 }
+LAYERS |= {name: alike(name, ROWS) for name in public_classes(nn, nn.Block) if name not in LAYERS}
 
 
-def torch_step(model: Model, x: Any, labels: Any) -> Callable[[], None]:
-    net, x, labels = model.theirs(), torch.tensor(x), torch.tensor(labels)
-    optimizer = torch.optim.SGD(net.parameters(), RATE)
-
-    def step() -> None:
-        optimizer.zero_grad()
-        ref.functional.cross_entropy(net(x).flatten(0, -2), labels).backward()
-        optimizer.step()
-
-    return step
+def width_of(layer: Layer, shape: tuple[int, ...]) -> int:
+    return shape[1 if layer.shapes in (SIGNALS, IMAGES, PHOTOS) else -1]
 
 
-def our_steps(model: Model, backend: str, x: Any, labels: Any) -> dict[str, Callable[[], object]]:
-    manager = NDManager.new_base_manager(backend, "cpu")
-    x, labels, loss = manager.create(x), manager.create(labels), SoftmaxCrossEntropyLoss()
-    net = model.ours().initialize(manager, x)
-    arrays = list(net.trainable_arrays().values())
+def our_pass(layer: Layer, manager: NDManager, values, case: str) -> Run:
+    x = on_case(manager.create(values), case)
+    if x.ndim == 4 and case != "strided":
+        x = nn.MaxPool2d(1)(x)
+    block = layer.ours(width_of(layer, x.shape))
+    given = block(x).stop_gradient()
+    if case == "float64":
+        given = block.to(manager, case)(x).stop_gradient()
+    inputs = [x.set_requires_gradient(True)] if x.dtype.kind == "f" else []
+    arrays, zero = [*inputs, *block.trainable_arrays().values()], manager.zeros(())
+    seeded = custom_gradient(lambda out: (zero, lambda _: given))
 
-    def step(x: NDArray, labels: NDArray) -> None:
+    def run() -> object:
         with GradientCollector() as collector:
-            scores = net(x, training=True).flatten(0, -2)
-            gradients = collector.gradients(loss(labels, scores), arrays)
-        for array, gradient in zip(arrays, gradients, strict=True):
-            array.subi(gradient.muli(RATE))
+            return collector.gradients(seeded(block(x, training=layer.training)), arrays)
 
-    compiled = compile(step, watch=(net,))
-    return {backend: lambda: step(x, labels), f"{backend} compiled": lambda: compiled(x, labels)}
+    return run
 
 
-def contenders(model: Model, backends: list[str]) -> dict[str, Callable[[], object]]:
-    rng = np.random.default_rng(0)
-    x = (
-        rng.integers(model.tokens, size=model.shape)
-        if model.tokens
-        else rng.random(model.shape, "f")
+def torch_pass(layer: Layer, device: torch.device, values, case: str, order) -> Run:
+    x = on_case(torch.from_numpy(values).to(device, memory_format=order), case)
+    dtype = torch.float64 if case == "float64" else torch.float32
+    module = layer.theirs(width_of(layer, x.shape)).train(layer.training)
+    module.to(device, dtype, memory_format=order)
+    given = module(x).detach()
+    tensors = [*([x.requires_grad_()] if x.is_floating_point() else []), *module.parameters()]
+    return lambda: torch.autograd.grad(module(x), tensors, given)
+
+
+def rows_of(plan: Plan, name: str, case: str) -> Iterator[Row]:
+    layer, device = LAYERS[name], torch_device(plan)
+    values = drawn(layer.shapes.of(case, plan.quick), case)
+    if layer.shapes is WORDS:
+        values = (abs(values) * TOKENS).astype(int) % TOKENS
+    orders = memory_formats(values)[: 1 if case == "strided" else 2] if layer.theirs else []
+    return compared(
+        plan,
+        name,
+        case,
+        lambda manager: {"": our_pass(layer, manager, values, case)},
+        (torch_pass(layer, device, values, case, order) for order in orders),
+        "torch.nn",
     )
-    labels = rng.integers(10, size=len(x) * (x.shape[1] if x.ndim == 3 or model.tokens else 1))
-    steps: dict[str, Callable[[], object]] = {"torch.nn": torch_step(model, x, labels)}
-    for backend in backends:
-        steps |= our_steps(model, backend, x, labels)
-    for step in steps.values():
-        step()
-    return steps
 
 
-def row(name: str, backends: list[str]) -> list[str]:
-    # Rounds are long, since each library's idle threads spin for a while after its turn.
-    baseline, *times = best_times(contenders(MODELS[name], backends), rounds=2, least=0.2).values()
-    return [name, duration(baseline), *(f"{time / baseline:.2f}" for time in times)]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=list(MODELS), help=", ".join(MODELS))
-    parser.add_argument("--backend", action="append", choices=["numpy", "torch"])
-    options = parser.parse_args()
-    backends = options.backend or ["numpy", "torch"]
-    print("Time of a step, as a multiple of torch.nn's. Lower is faster.\n")
-    columns = [name for backend in backends for name in (backend, f"{backend} compiled")]
-    print_table(["Model", "torch.nn", *columns], (row(name, backends) for name in options.models))
-
-
-if __name__ == "__main__":
-    main()
+def blocks(plan: Plan) -> Iterator[Row]:
+    for name, case in itertools.product(sorted(LAYERS), CASES):
+        if plan.wants(name, case):
+            yield from rows_of(plan, name, case)

@@ -22,12 +22,13 @@ FAMILIES = {
     "gradients": "ops",
     "overhead": "ops",
     "blocks": "blocks",
-    "losses": "blocks",
-    "optimizers": "blocks",
+    "losses": "losses",
+    "optimizers": "optimizers",
+    "models": "models",
     "interoperability": "interoperability",
-    "readers": "files",
-    "saving": "files",
-    "estimators": "estimators_speed",
+    "readers": "readers",
+    "saving": "saving",
+    "estimators": "estimators",
     "commands": "commands",
 }
 """Each family, and the module that has a function of its name."""
