@@ -4,8 +4,8 @@ A family is a function from a `Plan` to `Row`s, in a module that `wide.FAMILIES`
 """
 
 import re
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from timing import best_times
 
@@ -14,6 +14,8 @@ from djlpy.device import Device
 
 NO_BACKEND = "-"
 """The backend of work that uses none, such as reading a table."""
+
+Run = Callable[[], object]
 
 
 class Row(NamedTuple):
@@ -56,12 +58,15 @@ class Plan(NamedTuple):
         device = Device.parse(self.device)
         return list(self.backends) or [i.name for i in list_backends() if device in i.devices]
 
-    def time(
-        self, *runs: Callable[[], object], rounds: int = 5, least: float = 0.02
-    ) -> list[float]:
+    def time(self, *runs: Run, rounds: int = 5, least: float = 0.02) -> list[float]:
         """Each run's best seconds a call, in alternating rounds; `--rounds` overrides `rounds`."""
         rounds, least = (1, 0) if self.quick else (self.rounds or rounds, least)
         return list(best_times(dict(enumerate(runs)), rounds, least).values())
 
-
-Family = Callable[[Plan], Iterable[Row]]
+    def compare(
+        self, ours: Mapping[str, Run], theirs: Run | None, rounds: int, **fields: Any
+    ) -> Iterator[Row]:
+        """Time `ours` on each backend beside one peer. `fields` are the rest of each row."""
+        times = self.time(*ours.values(), *filter(None, [theirs]), rounds=rounds)
+        for backend, seconds in zip(ours, times, strict=False):
+            yield Row(backend=backend, ours=seconds, theirs=theirs and times[-1], **fields)
