@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import weakref
 from ctypes import c_int, c_longlong, c_size_t, c_void_p
 from functools import cache
 from typing import Any, NamedTuple
@@ -29,6 +28,14 @@ def _call(name: str, *args: Any) -> None:
         raise RuntimeError(f"{name} failed with cuBLAS status {status}")
 
 
+@cache
+def _handle(device: int) -> c_void_p:
+    """One is enough, as captures take turns."""
+    handle = c_void_p()
+    _call("cublasCreate_v2", ctypes.byref(handle))
+    return handle
+
+
 class _Stack(NamedTuple):
     """Matrices as cuBLAS reads them. Being column-major, it sees a C-ordered one transposed."""
 
@@ -51,12 +58,10 @@ class _Stack(NamedTuple):
 
 
 class Blas:
-    """A cuBLAS handle that is tied to one stream of the current device."""
+    """The handle of the current device, set to one stream and a new workspace."""
 
-    def __init__(self, stream: Any) -> None:
-        self._handle = c_void_p()
-        _call("cublasCreate_v2", ctypes.byref(self._handle))
-        weakref.finalize(self, _library().cublasDestroy_v2, self._handle).atexit = False
+    def __init__(self, gpu: Any, stream: Any) -> None:
+        self._handle = _handle(gpu.id)
         _call("cublasSetStream_v2", self._handle, c_void_p(stream.ptr))
         # Setting the stream resets the workspace, so this comes second.
         self._workspace = cupy.empty(_WORKSPACE, "uint8")

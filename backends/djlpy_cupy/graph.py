@@ -51,7 +51,7 @@ def record(gpu: Any, run: Callable[[], T]) -> tuple[Callable[[], None], T]:
         pool, stream = cupy.cuda.MemoryPool(), cupy.cuda.Stream(non_blocking=True)
         gpu.synchronize()
         with stream, cupy.cuda.using_allocator(pool.malloc):
-            blas = _recording.blas = Blas(stream)
+            blas = _recording.blas = Blas(gpu, stream)
             try:
                 graph, result = _captured(stream, run)
             finally:

@@ -43,9 +43,14 @@ def record(device: torch.device, run: Callable[[], T]) -> tuple[Callable[[], Non
     with torch.cuda.device(device), torch.cuda.stream(stream):
         run()
         graph = torch.cuda.CUDAGraph()
-        capture = torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local")
-        with _own_workspace(), capture:
-            result = run()
+        stream.synchronize()
+        # `torch.cuda.graph` would first empty the allocator's cache, which is slow to fill again.
+        with _own_workspace():
+            graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                result = run()
+            finally:
+                graph.capture_end()
     return graph.replay, result
 
 

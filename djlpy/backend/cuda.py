@@ -45,8 +45,8 @@ class CudaBackend(Backend):
 
     uncapturable = frozenset(
         """
-        require from_host flatnonzero cholesky det eigh eigvalsh inverse qr slogdet solve
-        solve_triangular svd svdvals survivors fftn ifftn irfftn rfftn
+        flatnonzero cholesky det eigh eigvalsh inverse qr slogdet solve solve_triangular svd svdvals
+        fftn ifftn irfftn rfftn
         """.split()
     )
     """The ops whose kernels talk to the host, or may; and FFTs, whose cached plans can go."""
@@ -82,7 +82,7 @@ class CudaBackend(Backend):
         try:
             with _capturing():
                 return self.context.copy().run(self.record, run)
-        except RuntimeError as error:
+        except (MemoryError, RuntimeError) as error:
             message = f"{self} replays without a CUDA graph, as the capture failed: {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
             return None

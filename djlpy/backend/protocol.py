@@ -97,7 +97,7 @@ class Backend(ABC):
         self.kernels: Kernels = {
             "identity": lambda raw: raw,
             "require": self._require,
-            "from_host": lambda zero, make: self.from_numpy(make()),
+            "from_host": lambda zero, make, stream: self.from_numpy(make()),
             **kernels,
         }
         self.context = contextvars.Context()

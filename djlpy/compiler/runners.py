@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from djlpy.backend import Backend
 from djlpy.compiler import codegen, graphs
 from djlpy.compiler.buffers import schedule
+from djlpy.compiler.fusion import fuse_elementwise
 from djlpy.compiler.program import Program
 
 
@@ -27,7 +28,8 @@ class Runner(Protocol):
 
 
 def runner_for(program: Program, stacked: range | None) -> Runner:
-    """A device graph where that is switched on and possible, else generated code."""
+    """A device graph where that is possible and pays, else generated code."""
+    program = fuse_elementwise(program)
     return graphs.runner_for(program, stacked) or CodeRunner(program, stacked)
 
 

@@ -81,7 +81,7 @@ class CreationMethods:
         self: NDManager, make: Callable[[], HostArray[Any]], shape: Shape, dtype: DType
     ) -> NDArray:
         """The fresh NumPy array that `make` returns. Compiled code calls it in every replay."""
-        return apply(FROM_HOST, (constant(self, 0, dtype),), (shape,), (make,), self)
+        return apply(FROM_HOST, (constant(self, 0, dtype),), (shape,), (make, self._random), self)
 
     def full(
         self: NDManager, shape: ShapeLike, value: Scalar, dtype: DTypeLike | None = None

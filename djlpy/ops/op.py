@@ -86,7 +86,7 @@ class Op:
 
     @property
     def draws(self) -> bool:
-        """Whether it has an effect besides checking its operands, as a random draw has."""
+        """Whether it advances a random stream, which is then its last unkeyed parameter."""
         return self.effect and not self.check
 
     def __repr__(self) -> str:

@@ -95,7 +95,7 @@ def gemm(dtype, *arguments):
 @pytest.fixture
 def graphs(monkeypatch):
     library = types.SimpleNamespace()
-    for name in ("Create", "Destroy", "SetStream", "SetWorkspace"):
+    for name in ("Create", "SetStream", "SetWorkspace"):
         setattr(library, f"cublas{name}_v2", lambda *args: 0)
     for letter, dtype in DTYPES.items():
         name = f"cublas{letter}gemmStridedBatched"
@@ -157,10 +157,8 @@ def test_no_old_graph_is_collected_during_a_capture(manager):
     assert (collecting, gc.isenabled()) == (False, True)
 
 
-@pytest.mark.parametrize("graphs_on", ["0", "1"])
 @pytest.mark.parametrize("looped", [False, True])
-def test_compiled_dropout_draws_eagers_masks_anew(manager, monkeypatch, graphs_on, looped):
-    monkeypatch.setenv("DJLPY_CUDA_GRAPHS", graphs_on)
+def test_compiled_dropout_draws_eagers_masks_anew(manager, looped):
     rows = manager.ones((5, 400))
 
     def twice(x):

@@ -43,7 +43,7 @@ def host(monkeypatch):
         yield manager
 
 
-def training(manager, noisy=True):
+def training(manager, noisy=True, steps=5):
     manager.seed(0)
     weight = manager.ones(3).set_requires_gradient(True)
 
@@ -56,7 +56,7 @@ def training(manager, noisy=True):
         weight.subi(gradient * 0.01)
         return loss
 
-    return weight, step, manager.random_normal((5, 4, 3))
+    return weight, step, manager.random_normal((steps, 4, 3))
 
 
 @pytest.mark.parametrize("noisy", [False, True])
@@ -70,6 +70,21 @@ def test_a_graph_trains_like_eager(host, looped, noisy):
     assert_allclose(losses, expected, rtol=1e-6)
     assert_allclose(weight, eager_weight, rtol=1e-6)
     assert host.launches == 4
+
+
+def test_a_long_loop_takes_several_steps_a_launch(host):
+    eager_weight, step, batches = training(host, False, 100)
+    expected = [step(batch).item() for batch in batches]
+    weight, step, batches = training(host, False, 100)
+    assert_allclose(djlpy.compile(step).each(batches), expected, rtol=1e-5)
+    assert_allclose(weight, eager_weight, rtol=1e-5)
+    assert host.launches == 99 // 8 + 99 % 8
+
+
+def test_large_kernels_are_not_captured(host):
+    compiled, x = djlpy.compile(lambda x: x + 1), host.zeros(1 << 22)
+    assert [compiled(x)[0].item() for _ in range(3)] == [1, 1, 1]
+    assert host.launches == 0
 
 
 @pytest.mark.parametrize("noisy", [False, True])
