@@ -83,7 +83,7 @@ def network(manager, size, path):
 
 def checkpoint(manager, size, path):
     count, side = size
-    net, x = layers(manager, min(count // 3, 100), side), np.ones((1, side), np.float32)
+    net, x = layers(manager, min(count // 3, 100), side), np.zeros((1, side), np.float32)
     trainer = training.Trainer(net, training.L2Loss(), training.Adam(), manager=manager)
     trainer.fit(ArrayDataset(x, x, batch_size=1), epochs=1)
     trainer.save(path)

@@ -1,8 +1,8 @@
 """The Deep Java Library's binary encoding: strings, shapes and array records."""
 
-import io
+import os
 import struct
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from djlpy.formats.raw import (
     MAX_RANK,
     Array,
     NamedArray,
+    Piece,
     byte_count,
     element_bytes,
     read_array,
@@ -32,29 +33,26 @@ _TYPE_NAMES = {(dtype.kind, dtype.itemsize): name for name, dtype in _DTYPES.ite
 
 
 class DjlStream:
-    """Reads fields in order. Every length is checked against the bytes that are left."""
+    """Reads fields in order. Every length is checked against the `remaining` bytes."""
 
-    def __init__(self, data: bytes, source: str) -> None:
-        self.source = source
-        self._file = io.BytesIO(data)
-        self._data = data
-
-    @property
-    def remaining(self) -> int:
-        """How many bytes have not been read."""
-        return len(self._data) - self._file.tell()
+    def __init__(self, file: BinaryIO, source: str) -> None:
+        self.source, self._file = source, file
+        self._size = self.remaining = file.seek(0, os.SEEK_END)
+        file.seek(0)
 
     def damaged(self, problem: str) -> FormatError:
         """Return the error for something wrong at the current position."""
-        return FormatError(f"{self.source}, at byte {self._file.tell()}: {problem}.")
+        return FormatError(f"{self.source}, at byte {self._size - self.remaining}: {problem}.")
 
     def peek(self, count: int) -> bytes:
         """Return up to `count` bytes without passing them."""
-        return self._data[self._file.tell() : self._file.tell() + count]
+        ahead = self._file.read(count)
+        self._file.seek(-len(ahead), os.SEEK_CUR)
+        return ahead
 
     def take(self, count: int, what: str) -> bytes:
         """Read `count` bytes."""
-        self._need(count, what)
+        self._claim(count, what)
         return self._file.read(count)
 
     def integer(self, size: int, what: str) -> int:
@@ -118,17 +116,18 @@ class DjlStream:
         needed, claimed = byte_count(shape, dtype, named), self.integer(4, what)
         if claimed != needed:
             raise self.damaged(f"{what} has {claimed} bytes, but its shape {shape} needs {needed}")
-        self._need(needed, what)
+        self._claim(needed, what)
         return read_array(self._file, shape, dtype, named)
 
-    def _need(self, count: int, what: str) -> None:
+    def _claim(self, count: int, what: str) -> None:
         if count > self.remaining:
             raise self.damaged(
                 f"{what} is cut short: expected {count} more bytes, found {self.remaining}"
             )
+        self.remaining -= count
 
 
-def array_record(name: str | None, array: Array) -> list[bytes | memoryview]:
+def array_record(name: str | None, array: Array) -> list[Piece]:
     """Return the pieces of an array record, version 3."""
     type_name = _TYPE_NAMES.get((array.dtype.kind, array.itemsize))
     if type_name is None:

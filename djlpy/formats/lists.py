@@ -1,32 +1,22 @@
 """Lists of optionally named arrays, in the three formats that DJL's NDList reads and writes."""
 
 import io
+import os
 from collections.abc import Iterable, Sequence
+from typing import BinaryIO
 
 from djlpy.errors import FormatError, InvalidArgumentError
 from djlpy.formats.djl_stream import ARRAY_MAGIC, DjlStream, array_record
-from djlpy.formats.raw import Array, NamedArray
-from djlpy.formats.safetensors import SafetensorsReader, write_safetensors
+from djlpy.formats.files import StrPath, atomic_write, open_file
+from djlpy.formats.raw import Array, NamedArray, Piece
+from djlpy.formats.safetensors import SafetensorsReader, safetensors_pieces
 
 _SMALLEST_RECORD = 26
 
 
 def encode_list(items: Sequence[NamedArray], format: str = "ndlist") -> bytes:
     """Encode (name or None, array) pairs as "ndlist" (DJL's own), "npz" or "safetensors"."""
-    if format == "ndlist":
-        pieces = (piece for name, array in items for piece in array_record(name, array))
-        return b"".join([len(items).to_bytes(4), *pieces])
-    if format == "npz":
-        from djlpy.formats.npz import encode_npz  # zipfile is slow to import
-
-        return encode_npz(_by_name(items, format))
-    if format == "safetensors":
-        file = io.BytesIO()
-        write_safetensors(file, _by_name(items, format), {})
-        return file.getvalue()
-    raise InvalidArgumentError(
-        f"Expected the format 'ndlist', 'npz' or 'safetensors'; received {format!r}."
-    )
+    return b"".join(_pieces(items, format))
 
 
 def decode_list(data: bytes, source: str = "The data") -> list[NamedArray]:
@@ -34,19 +24,51 @@ def decode_list(data: bytes, source: str = "The data") -> list[NamedArray]:
 
     The arrays are writable and share nothing with `data`. Errors call the data `source`.
     """
-    data = bytes(data)
-    if data.startswith((b"PK\3\4", b"PK\5\6", b"\x93NUMPY")):
-        from djlpy.formats.npz import decode_npy, decode_npz
+    return _read(io.BytesIO(data), source)
 
-        if data.startswith(b"PK"):
-            return _without_default_names(decode_npz(data, source))
-        return [(None, decode_npy(data, source))]
-    if data[8:9] == b"{":
-        reader = SafetensorsReader(io.BytesIO(data), source)
+
+def save_list(path: StrPath, items: Sequence[NamedArray], format: str) -> None:
+    """Write what `encode_list` returns to a file, atomically."""
+    with atomic_write(path) as file:
+        file.writelines(_pieces(items, format))
+
+
+def load_list(path: StrPath) -> list[NamedArray]:
+    """Read a file as `decode_list` reads bytes, straight into the arrays."""
+    with open_file(path) as file:
+        return _read(file, str(path)) if file.seekable() else decode_list(file.read(), str(path))
+
+
+def _pieces(items: Sequence[NamedArray], format: str) -> Iterable[Piece]:
+    if format == "ndlist":
+        pieces = (piece for name, array in items for piece in array_record(name, array))
+        return [len(items).to_bytes(4), *pieces]
+    if format == "npz":
+        from djlpy.formats.npz import encode_npz  # zipfile is slow to import
+
+        return [encode_npz(_by_name(items, format))]
+    if format == "safetensors":
+        return safetensors_pieces(_by_name(items, format), {})
+    raise InvalidArgumentError(
+        f"Expected the format 'ndlist', 'npz' or 'safetensors'; received {format!r}."
+    )
+
+
+def _read(file: BinaryIO, source: str) -> list[NamedArray]:
+    opening, size = file.read(10), file.seek(0, os.SEEK_END)
+    file.seek(0)
+    if opening.startswith((b"PK\3\4", b"PK\5\6", b"\x93NUMPY")):
+        from djlpy.formats.npz import read_npy, read_npz
+
+        if opening.startswith(b"PK"):
+            return _without_default_names(read_npz(file, size, source))
+        return [(None, read_npy(file, size, source))]
+    if opening[8:9] == b"{":
+        reader = SafetensorsReader(file, source)
         return _without_default_names((name, reader.read(name)) for name in reader.entries)
-    if not ARRAY_MAGIC.startswith(data[4:10]):
+    if not ARRAY_MAGIC.startswith(opening[4:]):
         raise FormatError(f"{source} is not an ND list, npz, npy or safetensors file.")
-    stream = DjlStream(data, source)
+    stream = DjlStream(file, source)
     count = stream.count("arrays", _SMALLEST_RECORD)
     items = [stream.array(f"array {index}") for index in range(count)]
     stream.finish(f"its {count} arrays")

@@ -9,7 +9,7 @@ import numpy as np
 from djlpy.errors import FormatError, InvalidArgumentError
 from djlpy.formats.files import StrPath, atomic_write, open_file
 from djlpy.formats.raw import Array, Deferred
-from djlpy.formats.safetensors import SafetensorsReader, write_safetensors
+from djlpy.formats.safetensors import SafetensorsReader, safetensors_pieces
 
 _KEY = "djlpy"
 
@@ -30,7 +30,7 @@ def save_model(
     record = {"kind": kind, "version": version, "metadata": dict(metadata or {})}
     text = json.dumps(record, separators=(",", ":"), default=_plain_value)
     with atomic_write(path, overwrite=overwrite) as file:
-        write_safetensors(file, arrays, {_KEY: text})
+        file.writelines(safetensors_pieces(arrays, {_KEY: text}))
 
 
 def _plain_value(value: object) -> object:

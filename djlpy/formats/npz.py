@@ -41,23 +41,18 @@ def encode_npz(arrays: Mapping[str, Array]) -> bytes:
     return file.getvalue()
 
 
-def decode_npz(data: bytes, source: str) -> list[tuple[str, Array]]:
-    """Return the members of an npz, in their order."""
+def read_npz(file: BinaryIO, size: int, source: str) -> list[tuple[str, Array]]:
+    """Return the members of an npz of `size` bytes, in their order."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
-            if sum(member.compress_size for member in members) > len(data):
-                raise FormatError(f"{source} claims more content than its {len(data)} bytes.")
+            if sum(member.compress_size for member in members) > size:
+                raise FormatError(f"{source} claims more content than its {size} bytes.")
             return [_read_member(archive, member, source) for member in members]
     except FormatError:
         raise
     except _DAMAGE as error:
         raise FormatError(f"{source} is a damaged or cut-short npz ({error}).") from error
-
-
-def decode_npy(data: bytes, source: str) -> Array:
-    """Return the array of an npy file."""
-    return _read_npy(io.BytesIO(data), len(data), source)
 
 
 def _read_member(
@@ -73,10 +68,11 @@ def _read_member(
         )
     stream: Any = archive.open(member)
     with stream:
-        return name, _read_npy(stream, member.file_size, what)
+        return name, read_npy(stream, member.file_size, what)
 
 
-def _read_npy(file: BinaryIO, size: int, what: str) -> Array:
+def read_npy(file: BinaryIO, size: int, what: str) -> Array:
+    """Return the array of an npy of `size` bytes."""
     try:
         major, _ = npy.read_magic(file)
         read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0

@@ -40,7 +40,10 @@ def read_params(path: StrPath) -> Params:
                 f"{path} is not a DJL checkpoint: it does not begin with 'DJL@'. "
                 "MXNet's own .params files have another format."
             )
-        stream = DjlStream(_MAGIC + file.read(), str(path))
+        return _read_checkpoint(DjlStream(file, str(path)), path)
+
+
+def _read_checkpoint(stream: DjlStream, path: Path) -> Params:
     stream.take(len(_MAGIC), "the mark")
     if (version := stream.integer(4, "the version")) != 1:
         raise stream.damaged(f"the checkpoint has version {version}; expected 1")

@@ -11,6 +11,7 @@ from djlpy.errors import DTypeError, FormatError
 
 Array = NDArray[Any]
 NamedArray = tuple[str | None, Array]
+Piece = bytes | memoryview
 
 MAX_RANK = 32
 

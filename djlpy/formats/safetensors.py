@@ -7,7 +7,7 @@ reorders arrays, cannot say which array a cut file lacks, and has no complex128.
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from djlpy.errors import FormatError, InvalidArgumentError, LimitError
 from djlpy.formats.raw import (
     Array,
     Deferred,
+    Piece,
     byte_count,
     element_bytes,
     read_array,
@@ -46,19 +47,19 @@ class Entry(NamedTuple):
     stop: int
 
 
-def write_safetensors(
-    file: BinaryIO, arrays: Mapping[str, Array | Deferred], metadata: Mapping[str, str]
-) -> None:
-    """Write `arrays` in their order, one at a time."""
+def safetensors_pieces(
+    arrays: Mapping[str, Array | Deferred], metadata: Mapping[str, str]
+) -> Iterator[Piece]:
+    """Yield the header, and then `arrays` in their order, one at a time."""
     header = json.dumps(_header(arrays, metadata), separators=(",", ":")).encode()
     header += b" " * (-len(header) % 8)
     if len(header) > MAX_HEADER_BYTES:
         raise LimitError(
             f"The names and metadata take {len(header):,} bytes; the limit is {MAX_HEADER_BYTES:,}."
         )
-    file.write(len(header).to_bytes(8, "little") + header)
+    yield len(header).to_bytes(8, "little") + header
     for name, array in arrays.items():
-        file.write(element_bytes(_read(name, array) if isinstance(array, Deferred) else array))
+        yield element_bytes(_read(name, array) if isinstance(array, Deferred) else array)
 
 
 def _read(name: str, deferred: Deferred) -> Array:

@@ -8,7 +8,7 @@ import pytest
 import safetensors.numpy
 
 from djlpy.errors import DTypeError, FormatError, InvalidArgumentError, LimitError
-from djlpy.formats import decode_list, encode_list
+from djlpy.formats import decode_list, encode_list, load_list, save_list
 
 every_format = pytest.mark.parametrize("format", ["ndlist", "npz", "safetensors"])
 SAMPLE = [
@@ -152,3 +152,16 @@ def test_an_npz_that_claims_a_terabyte_is_refused(size_is_forged):
         archive.filelist[0].file_size += 10**12 * size_is_forged
     with pytest.raises(FormatError, match=r"'w' .* 1000000000"):
         decode_list(file.getvalue())
+
+
+@every_format
+def test_a_file_holds_the_encoding_and_a_refused_list_leaves_it(format, tmp_path, assert_same_list):
+    path = tmp_path / "list"
+    save_list(path, SAMPLE, format)
+    with pytest.raises(DTypeError):
+        save_list(path, [*SAMPLE, ("text", np.array(["a"]))], format)
+    assert path.read_bytes() == encode_list(SAMPLE, format)
+    assert_same_list(load_list(path), SAMPLE)
+    path.write_bytes(path.read_bytes()[:-3])
+    with pytest.raises(FormatError, match="list"):
+        load_list(path)
