@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import tempfile
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from djlpy.distributed import ALONE, Group
 from djlpy.errors import IndexingError, InvalidArgumentError, StateError
-from djlpy.formats import StrPath, atomic_write, check_writable
+from djlpy.formats import StrPath, atomic_write, check_writable, file_errors
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.manager import NDManager
 from djlpy.redunet import inputs, passes, saving
@@ -63,13 +63,12 @@ class Architecture:
         if not is_list or not all(isinstance(block, BLOCK_TYPES) for block in blocks):
             names = ", ".join(kind.__name__ for kind in BLOCK_TYPES)
             raise InvalidArgumentError(f"Expected a list of {names} blocks; received {blocks!r}.")
-        if not isinstance(manager, NDManager | None):
-            raise InvalidArgumentError(f"manager must be an NDManager; received {manager!r}.")
+        inputs.optional(model_dir, "model_dir", str, os.PathLike)
         self.blocks = tuple(blocks)
         self.model_dir = None if model_dir is None else Path(model_dir).expanduser()
         self.num_classes = None if num_classes is None else inputs.whole(num_classes, "num_classes")
-        self.manager = manager
-        self.group = group or ALONE
+        self.manager = inputs.optional(manager, "manager", NDManager)
+        self.group = inputs.optional(group, "group", Group) or ALONE
         self.memory_limit = memory_limit
         if memory_limit is not None:
             self.memory_limit = int(inputs.positive(memory_limit, "memory_limit"))
@@ -131,7 +130,9 @@ class Architecture:
             places = self.group.all_gather(f"{platform.node()}:{Path(out).resolve()}")
             if len(set(places)) < len(places):
                 raise InvalidArgumentError(f"Each rank needs its own `out`; received {places}.")
-        with tempfile.TemporaryDirectory(prefix=".redunet-", dir=Path(out).parent) as name:
+        with file_errors("write", out):
+            scratch = tempfile.TemporaryDirectory(prefix=".redunet-", dir=Path(out).parent)
+        with scratch as name:
             if labels is None:
                 rows = self._apply(x, False, Path(name))
             else:
@@ -152,16 +153,17 @@ class Architecture:
     def operators(self, layer: int) -> Operators:
         """The operators of a layer, counted over all blocks. Negative counts from the end."""
         store, depth = self._constructed(), self.depth
-        if layer not in range(-depth, depth):
+        if not isinstance(layer, int | np.integer) or not -depth <= layer < depth:
             raise IndexingError(f"The model has {depth} layers; received index {layer}.")
         ends = np.cumsum([len(entry.rates) for entry in store.entries])
         number = int(np.searchsorted(ends, layer % depth, side="right"))
-        run = store[number]
-        return next(islice(run.layers(), layer % depth - int(ends[number]) + run.depth, None))
+        run = store.read(number, store.manager)
+        return run.layer(int(layer % depth - ends[number] + run.depth))
 
     def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Settings that JSON can hold, and NumPy arrays by name."""
-        return saving.state(self._constructed(), self.loss_dict)
+        metadata, arrays = saving.state(self._constructed(), self.loss_dict)
+        return metadata, {name: array.read() for name, array in arrays.items()}
 
     @classmethod
     def from_state(
@@ -175,12 +177,13 @@ class Architecture:
         """Write the model to one file, atomically. In a group, the first process does."""
         with self.group.agreement():
             if self.group.rank == 0:
-                saving.save(path, *self.state())
+                saving.save(path, self._constructed(), self.loss_dict)
 
     @classmethod
     def load(cls, path: StrPath, manager: NDManager | None = None) -> Architecture:
         """Read a file that `save` wrote, or open a `model_dir`, on any backend."""
-        return cls._holding(*saving.load(Path(path), manager or NDManager.new_base_manager()))
+        manager = inputs.optional(manager, "manager", NDManager) or NDManager.new_base_manager()
+        return cls._holding(*saving.load(Path(path).expanduser(), manager))
 
     @classmethod
     def _holding(cls, store: Store, loss_dict: dict[str, list[float]]) -> Architecture:

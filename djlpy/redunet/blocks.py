@@ -4,6 +4,8 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from djlpy.errors import ShapeError
 from djlpy.ops.spec import Shape
 from djlpy.redunet import inputs
@@ -39,6 +41,7 @@ class Layers:
             "eta": inputs.positive(self.eta, "eta", or_zero=True, most=_LARGEST),
             "eps": inputs.positive(self.eps, "eps"),
             "lmbda": inputs.positive(self.lmbda, "lmbda", or_zero=True, most=_LARGEST),
+            "relative": bool(inputs.optional(self.relative, "relative", bool, np.bool_)),
             "tol": None if self.tol is None else inputs.positive(self.tol, "tol"),
         }
         for name, value in checked.items():

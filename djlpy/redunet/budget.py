@@ -8,7 +8,7 @@ from djlpy.errors import FileError, OutOfMemoryError
 from djlpy.ndarray.manager import NDManager
 from djlpy.redunet.moments import POOLED_BLOCKS
 from djlpy.redunet.plan import Plan
-from djlpy.redunet.rows import BLOCK_BYTES, block_rows
+from djlpy.redunet.rows import block_bytes, block_rows
 
 # A job this small is not worth asking the system about.
 _SURELY_FITS = 64 << 20
@@ -30,16 +30,15 @@ class Job:
 
     def block_rows(self, manager: NDManager, memory_limit: int | None) -> int:
         """The rows to work on at a time. Raises if no number would make the job fit."""
-        # A CPU wants blocks that fit its cache, and a GPU wants few calls.
-        block_bytes = BLOCK_BYTES * (32 if manager.device.is_gpu else 1)
-        rows = block_rows(self.plan.working_row_bytes, block_bytes)
+        size = block_bytes(manager)
+        rows = block_rows(self.plan.working_row_bytes, size)
         if memory_limit is None and sum(self._needs(rows).values()) < _SURELY_FITS:
             return rows
         allowed = min(_free_memory(manager), memory_limit or 2**63)
         while sum(self._needs(rows).values()) > allowed:
-            if (block_bytes := block_bytes // 2) < _LEAST_BLOCK_BYTES:
+            if (size := size // 2) < _LEAST_BLOCK_BYTES:
                 raise OutOfMemoryError(self._refusal(self._needs(rows), allowed))
-            rows = block_rows(self.plan.working_row_bytes, block_bytes)
+            rows = block_rows(self.plan.working_row_bytes, size)
         return rows
 
     def _needs(self, rows: int) -> dict[str, int]:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from djlpy.errors import DataError, StateError
+from djlpy.errors import DataError, InvalidArgumentError, StateError
 from djlpy.ndarray.array import NDArray
 from djlpy.redunet import inputs
 from djlpy.redunet.rows import Rows, block_rows
@@ -65,13 +65,19 @@ class NearestSubspace(_Classifier):
         self.rank = inputs.whole(rank, "rank")
 
     def _fit(self, z: NDArray, labels: inputs.Labels) -> None:
-        self._bases = []
+        bases = []
         for j in range(labels.max() + 1):
             members = z.take(z.manager.create(np.flatnonzero(labels == j)), 0)
             _, sizes, directions = members.svd()
             # Directions that the class does not span are arbitrary, and would attract strangers.
             is_spanned = sizes > sizes[0] * float(np.finfo(z.dtype).eps) * min(members.shape)
-            self._bases.append(directions[: self.rank].mT * is_spanned[: self.rank])
+            if self.rank >= z.shape[1] and is_spanned.sum().item() == z.shape[1]:
+                raise InvalidArgumentError(
+                    f"rank must be below the {z.shape[1]} columns of the features, or a class's "
+                    f"subspace holds every sample; received {self.rank}."
+                )
+            bases.append(directions[: self.rank].mT * is_spanned[: self.rank])
+        self._bases = bases
 
     def _scores(self, z: NDArray) -> NDArray:
         return stacked([(z @ basis).norm(axis=1) for basis in self._bases], 1)

@@ -34,6 +34,12 @@ class Dense:
             return (self.array.mT @ z.mT).mT
         return product(z, self.array)
 
+    def advance(self, z: NDArray, eta: float) -> NDArray:
+        """z + η·(this times z). Many samples are spared two passes by changing the matrix."""
+        if z.shape[1] < 4 * z.shape[2]:
+            return self(z).muli(eta).addi(z)
+        return Dense((self.array * eta).addi(z.manager.eye(z.shape[2], dtype=z.dtype)))(z)
+
     def times_columns(self, columns: NDArray) -> NDArray:
         """Multiply from the left."""
         return product(self.array, columns)
@@ -52,6 +58,10 @@ class LowRank:
 
     def __call__(self, z: NDArray) -> NDArray:
         return product(self._coordinates(z), self.array).subi(z).muli(-self.scale)
+
+    def advance(self, z: NDArray, eta: float) -> NDArray:
+        """z + η·(this times z)."""
+        return product(self._coordinates(z), self.array).subi(z).muli(-eta * self.scale).addi(z)
 
     def times_columns(self, columns: NDArray) -> NDArray:
         """Multiply from the left."""

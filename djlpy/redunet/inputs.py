@@ -6,7 +6,7 @@ import numbers
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray as Numbers
@@ -28,6 +28,7 @@ from djlpy.ops.spec import Shape
 from djlpy.redunet.rows import Rows
 
 Labels: TypeAlias = Numbers[np.int64]
+Setting = TypeVar("Setting")
 
 
 class Samples:
@@ -42,7 +43,8 @@ class Samples:
             )
         self.count: int = self.array.shape[0]
         self.shape: Shape = self.array.shape[1:]
-        self.dtype = float32 if isinstance(x, list | tuple) else working_dtype(self.array.dtype)
+        is_python = isinstance(x, list | tuple) and not (x and hasattr(x[0], "dtype"))
+        self.dtype = float32 if is_python else working_dtype(self.array.dtype)
 
     def base_manager(self) -> NDManager:
         """Where weights built from these samples belong, unless the user has chosen."""
@@ -131,7 +133,10 @@ def as_numbers(values: object, name: str) -> Numbers[Any]:
     except ValueError as error:
         raise ShapeError(f"The {name} do not form an array: {error}") from error
     if array.dtype.kind not in "biuf":
-        raise DTypeError(f"Expected the {name} to be real numbers; received dtype {array.dtype}.")
+        raise DTypeError(
+            f"Expected the {name} to be a dense array of real numbers; "
+            f"received a {type(values).__name__} that NumPy reads as dtype {array.dtype}."
+        )
     return array
 
 
@@ -163,6 +168,14 @@ def class_counts(labels: Labels, num_classes: int | None, group: Group) -> tuple
             "numpy.unique(labels, return_inverse=True)[1] numbers any labels that way."
         )
     return tuple(counts[j] for j in range(classes))
+
+
+def optional(value: Setting, name: str, *kinds: type) -> Setting:
+    """A setting that must be None or of one of these types."""
+    if value is not None and not isinstance(value, kinds):
+        names = " or ".join(kind.__name__ for kind in kinds)
+        raise InvalidArgumentError(f"Expected {name} to be of type {names}; received {value!r}.")
+    return value
 
 
 def whole(value: object, name: str, least: int = 1) -> int:

@@ -51,7 +51,8 @@ class Lift(FixedMap):
         if isinstance(kernels, int | np.integer):
             sizes = (inputs.whole(size, "size"),) * self._signal_axes
             shape = (inputs.whole(kernels, "kernels"), inputs.whole(in_channels, "in_channels"))
-            kernels = np.random.default_rng(seed).standard_normal(shape + sizes)
+            rng = np.random.default_rng(inputs.whole(seed, "seed", least=0))
+            kernels = rng.standard_normal(shape + sizes)
         elif size is not None:
             raise InvalidArgumentError("Give either an array of kernels, or a number and a size.")
         self.kernels = inputs.as_numbers(kernels, "kernels").astype(np.float64)

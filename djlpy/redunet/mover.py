@@ -1,18 +1,18 @@
 """Move a set of samples through layers, each time by the quickest exact way."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from djlpy.compiler import compile
 from djlpy.ndarray.array import NDArray
-from djlpy.ndarray.sharing import alias
 from djlpy.redunet.inputs import Labels
 from djlpy.redunet.operators import Operators
 from djlpy.redunet.recipe import Recipe
-from djlpy.redunet.rows import Rows
+from djlpy.redunet.rows import Rows, block_bytes, block_rows, slices
 from djlpy.redunet.screening import floors_for
+from djlpy.redunet.spectrum import concatenated
 from djlpy.redunet.step import step
 from djlpy.redunet.store import Run
 from djlpy.redunet.tiny import TinyRun
@@ -21,6 +21,7 @@ from djlpy.redunet.tiny import TinyRun
 _LEAST_COMPILED = 10
 # Screening that leaves more than this share of the products is put off for some layers.
 _MOST_PRODUCTS, _PAUSE = 0.6, 8
+_BLOCKS_OF_PRODUCTS = 4
 
 
 class Mover:
@@ -31,16 +32,8 @@ class Mover:
         self._is_deep = depth >= _LEAST_COMPILED
         self._pause = 0
 
-    def beside(self, run: Run) -> Run:
-        """The run in the samples' manager, so that what is computed from it belongs there too."""
-        manager = self.rows.manager
-        if run.arrays[0].manager is manager:
-            return run
-        return type(run)(run.recipe, [alias(array, manager) for array in run.arrays])
-
     def move(self, run: Run) -> None:
-        """Take the next layers."""
-        run = self.beside(run)
+        """Take the next layers, whose arrays are in the samples' manager."""
         if isinstance(run, TinyRun):
             self.rows.update(run.apply)
         else:
@@ -54,8 +47,8 @@ class Mover:
         rows, estimates, products = self.rows, [], 0
         floors = None if self._pause else floors_for(operators, rows)
         for index in range(len(rows)):
-            if floors is None and self._is_deep:
-                rows[index], lengths = _compiled(operators.recipe)(rows[index], *operators.arrays)
+            if floors is None:
+                rows[index], lengths = self._unscreened(rows[index], operators)
             else:
                 rows[index], lengths, count = step(rows[index], operators, floors)
                 products += count
@@ -65,12 +58,21 @@ class Mover:
         self._pause = _PAUSE if floors and is_wasted else max(self._pause - 1, 0)
         return estimates
 
+    def _unscreened(self, z: NDArray, operators: Operators) -> tuple[NDArray, NDArray]:
+        """This holds every C_j z at once, so many classes take a block in parts."""
+        recipe = operators.recipe
+        take = _compiled(recipe) if self._is_deep else partial(_whole_step, recipe)
+        row_bytes = len(recipe.counts) * z.shape[0] * recipe.channels * z.dtype.itemsize
+        parts = slices(z, block_rows(row_bytes, _BLOCKS_OF_PRODUCTS * block_bytes(z.manager)))
+        moved, lengths = zip(*(take(part, *operators.arrays) for part in parts), strict=True)
+        return concatenated(moved, 1), concatenated(lengths, 1)
+
+
+def _whole_step(recipe: Recipe, z: NDArray, *arrays: NDArray) -> tuple[NDArray, NDArray]:
+    return step(z, Operators(recipe, arrays))[:2]
+
 
 @lru_cache(maxsize=8)
 def _compiled(recipe: Recipe) -> Any:
-    """The unscreened step. The weights are its arguments, so every layer replays one trace."""
-
-    def unscreened(z: NDArray, *arrays: NDArray) -> tuple[NDArray, NDArray]:
-        return step(z, Operators(recipe, arrays))[:2]
-
-    return compile(unscreened, watch=())
+    """The weights are its arguments, so every layer replays one trace."""
+    return compile(partial(_whole_step, recipe), watch=())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -19,11 +19,8 @@ from djlpy.redunet import inputs
 from djlpy.redunet.forms import Dense, LowRank, Operator, factor, invert
 from djlpy.redunet.moments import Partition, moments
 from djlpy.redunet.recipe import Rates, Recipe
-from djlpy.redunet.rows import Rows, block_rows
+from djlpy.redunet.rows import Rows, block_bytes, block_rows
 from djlpy.redunet.spectrum import from_spectrum, laid_out, length, stacked
-
-# Matrices are inverted together up to this many elements.
-_BATCH = 1 << 23
 
 
 class Operators:
@@ -100,9 +97,14 @@ class Operators:
             recipe.check([array.shape for array in found])
             return cls(recipe, found)
 
-    def layers(self) -> Iterator[Operators]:
-        """Itself, as a run of one layer."""
-        yield self
+    def layer(self, index: int) -> Operators:
+        """Itself, as a run of one layer. Writing to its arrays leaves the run as it is."""
+        return Operators(self.recipe, [array.stop_gradient() for array in self.arrays])
+
+    def compacted(self) -> Operators:
+        """With its factors copied: left among their temporaries, they would split the heap."""
+        pairs = zip(self.arrays, self.recipe.is_low_rank, strict=True)
+        return Operators(self.recipe, [a.duplicate() if is_factor else a for a, is_factor in pairs])
 
     def _product(self, operator: Operator, z: NDArray) -> NDArray:
         rows = self._rows(z, self.recipe.shape)
@@ -126,7 +128,7 @@ def build_layer(rows: Rows, partition: Partition, recipe: Recipe) -> tuple[Opera
     arrays = moments(rows, partition, recipe)
     logdets = np.empty((len(arrays), len(recipe.multiplicities)))
     dense = [i for i, is_low_rank in enumerate(recipe.is_low_rank) if not is_low_rank]
-    batch = max(1, _BATCH // (len(recipe.multiplicities) * recipe.channels**2))
+    batch = max(1, block_bytes(rows.manager) // (arrays[0].size * arrays[0].dtype.itemsize))
     try:
         for which in (dense[i : i + batch] for i in range(0, len(dense), batch)):
             matrices, found = invert(stacked([arrays[i] for i in which]), recipe, which)

@@ -21,7 +21,7 @@ from djlpy.redunet.plan import Plan
 from djlpy.redunet.recipe import Rates, Recipe
 from djlpy.redunet.rows import Rows
 from djlpy.redunet.spectrum import from_spectrum, to_spectrum
-from djlpy.redunet.store import Entry, Run, Store
+from djlpy.redunet.store import Entry, Run, Store, beside
 
 Tick = Callable[[int], object]
 
@@ -77,14 +77,14 @@ def construct(
         own, *others = (Mover(each, block.layers) for each in (rows, *carried))
         before: list[Sequence[float]] = []
         for number in store.numbers(index):
-            own.move(store[number])
+            own.move(store.read(number, rows.manager))
             before.extend(store.entries[number].rates.tolist())
             tick(len(store.entries[number].rates))
         while len(before) < block.layers and not _has_levelled(before, block.tol):
             run, rates = _grow(own, partition, recipe, block, len(before))
             store.append(Entry(index, rates), run)
             for mover in others:
-                mover.move(run)
+                mover.move(beside(run, mover.rows.manager))
             before.extend(rates.tolist())
             tick(run.depth)
             del run  # or two layers would be in memory at once
@@ -104,7 +104,7 @@ def _grow(
         return run, rates
     operators, rates = build_layer(rows, partition, recipe)
     mover.move(operators)
-    return operators, rates
+    return operators.compacted(), rates
 
 
 def _has_levelled(before: list[Sequence[float]], tol: float | None) -> bool:
@@ -119,7 +119,7 @@ def apply(store: Store, rows: Rows, tick: Tick) -> None:
     for index, block in walk(store.plan, rows):
         mover = Mover(rows, block.layers)
         for number in store.numbers(index):
-            mover.move(store[number])
+            mover.move(store.read(number, rows.manager))
             tick(len(store.entries[number].rates))
 
 
@@ -129,13 +129,13 @@ def observe(store: Store, rows: Rows, labels: Labels | None, group: Group, tick:
     known = None if labels is None else Partition(labels, rows, group)
     for index, block in walk(store.plan, rows):
         mover = Mover(rows, block.layers)
-        for run in (mover.beside(store[number]) for number in store.numbers(index)):
-            if isinstance(run, tiny.TinyRun) and _is_all_here(rows, group):
+        for run in (store.read(number, rows.manager) for number in store.numbers(index)):
+            if isinstance(run, tiny.TinyRun) and _is_all_here(rows, group) and run.fits(rows[0]):
                 rows[0], rates, accuracy = run.observe(rows[0], labels)
                 history.rates += rates.tolist()
                 history.accuracy += accuracy
             else:
-                for operators in run.layers():
+                for operators in map(run.layer, range(run.depth)):
                     _observe_layer(history, mover, operators, known, group)
             tick(run.depth)
     return history

@@ -1,12 +1,13 @@
 """Samples in blocks of rows, kept in memory or in a scratch folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from djlpy.dtypes import DType
+from djlpy.formats import file_errors, open_file
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.manager import NDManager
 from djlpy.ops.spec import Shape
@@ -60,12 +61,7 @@ class Rows:
 
     def write(self, file: BinaryIO) -> None:
         """Write the blocks as one `.npy` array."""
-        header = {"descr": self.dtype.str, "fortran_order": False}
-        np.lib.format.write_array_header_1_0(
-            file, {**header, "shape": (sum(self.sizes), *self.shape)}
-        )
-        for block in self:
-            file.write(block.to_numpy(copy=False).tobytes())
+        _write_npy(file, self.dtype, (sum(self.sizes), *self.shape), self)
 
 
 class PackedRows(Rows):
@@ -99,12 +95,35 @@ class SpilledRows(Rows):
         self._folder = folder
 
     def __getitem__(self, index: int) -> NDArray:
-        return self.manager.create(np.load(self._folder / f"{index}.npy"), copy=False)
+        with open_file(self._folder / f"{index}.npy") as file:
+            return self.manager.create(np.load(file), copy=False)
 
     def __setitem__(self, index: int, block: NDArray) -> None:
-        np.save(self._folder / f"{index}.npy", np.ascontiguousarray(block.to_numpy(copy=False)))
+        path = self._folder / f"{index}.npy"
+        with file_errors("write", path), open(path, "wb") as file:
+            _write_npy(file, block.dtype, block.shape, [block])
 
 
-def block_rows(row_bytes: int, block_bytes: int = BLOCK_BYTES) -> int:
+def _write_npy(file: BinaryIO, dtype: DType, shape: Shape, blocks: Iterable[NDArray]) -> None:
+    """`np.save` takes only a whole array, and does not say why a write has failed."""
+    header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    for block in blocks:
+        file.write(np.ascontiguousarray(block.to_numpy(copy=False)).data)
+
+
+def block_bytes(manager: NDManager) -> int:
+    """The bytes to work on at a time: a CPU wants them in its cache, and a GPU wants few calls."""
+    return BLOCK_BYTES * (32 if manager.device.is_gpu else 1)
+
+
+def slices(z: NDArray, most: int) -> list[NDArray]:
+    """Laid-out samples in even parts of at most this many."""
+    count = z.shape[1]
+    size = -(-count // -(-count // most))
+    return [z] if size == count else [z[:, i : i + size] for i in range(0, count, size)]
+
+
+def block_rows(row_bytes: int, size: int = BLOCK_BYTES) -> int:
     """The rows of a block. Long rows get up to four times the bytes, as short products are slow."""
-    return max(block_bytes // row_bytes, min(128, 4 * block_bytes // row_bytes), 1)
+    return max(size // row_bytes, min(128, 4 * size // row_bytes), 1)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from djlpy.distributed import ALONE, Group
 from djlpy.errors import StateError
-from djlpy.formats import ModelFile, StrPath, save_model
+from djlpy.formats import Deferred, ModelFile, StrPath, save_model
 from djlpy.ndarray.manager import NDManager
 from djlpy.redunet import inputs
 from djlpy.redunet.plan import Plan
@@ -25,12 +25,12 @@ def description(store: Store, loss_dict: LossDict) -> dict[str, Any]:
     return {"plan": store.plan.described(), "runs": runs, "loss_dict": loss_dict}
 
 
-def state(store: Store, loss_dict: LossDict) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A model's description, and its weights by name."""
+def state(store: Store, loss_dict: LossDict) -> tuple[dict[str, Any], dict[str, Deferred]]:
+    """A model's description, and its weights by name, to be read when they are wanted."""
     arrays, counts = {}, []
     for number in range(len(store.entries)):
-        own = store[number].arrays
-        arrays.update({f"{number}.{i}": array.to_numpy(copy=False) for i, array in enumerate(own)})
+        own = store.deferred(number)
+        arrays.update({f"{number}.{i}": array for i, array in enumerate(own)})
         counts.append(len(own))
     return {**description(store, loss_dict), "arrays": counts}, arrays
 
@@ -43,14 +43,14 @@ def from_state(
         store = Store(Plan.from_description(metadata["plan"]), manager)
         runs = zip(map(entry_from, metadata["runs"]), metadata["arrays"], strict=True)
         for number, (entry, count) in enumerate(runs):
-            store.append(
-                entry, store.restored(entry, [read(f"{number}.{i}") for i in range(count)])
-            )
+            arrays = [manager.create(read(f"{number}.{i}")) for i in range(count)]
+            store.append(entry, store.restored(entry, arrays))
         return store, _loss_dict(metadata)
 
 
-def save(path: StrPath, metadata: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    """Write a state to one file."""
+def save(path: StrPath, store: Store, loss_dict: LossDict) -> None:
+    """Write a model to one file, with one array in memory at a time."""
+    metadata, arrays = state(store, loss_dict)
     save_model(path, KIND, VERSION, arrays, metadata)
 
 

@@ -7,11 +7,13 @@ from djlpy.ops.op import adjoint
 from djlpy.redunet.forms import LowRank
 from djlpy.redunet.operators import Operators
 from djlpy.redunet.rows import Rows
-from djlpy.redunet.spectrum import concatenated, product, stacked
+from djlpy.redunet.spectrum import concatenated, length, product, stacked
 from djlpy.redunet.step import Floors, negligible_gap
 
 _LEAST_CLASSES = 3
 _LEAST_ELEMENTS = 100_000
+_MANY_CLASSES = 8
+_MANY_ELEMENTS = 300_000
 _LEAST_CHANNELS = 96
 _LEAST_ROWS = 1000
 _CHANNELS_PER_PROBE = 12
@@ -33,7 +35,12 @@ def floors_for(operators: Operators, rows: Rows) -> Floors | None:
     is_thin = not can_probe or np.mean(recipe.counts) <= 2 * width
     if is_thin and len(factors) == len(recipe.counts):
         return lambda z: stacked([factor.floor(z) for factor in factors])
-    return _probed(operators, _sample(rows), width) if can_probe else None
+    if can_probe:
+        return _probed(operators, _sample(rows), width)
+    if len(recipe.counts) < _MANY_CLASSES or elements < _MANY_ELEMENTS:
+        return None
+    # The lengths themselves: one product more costs less than keeping and weighting them all.
+    return lambda z: stacked([length(c(z)) for c in operators.compressions])
 
 
 def _probed(operators: Operators, sample: NDArray, width: int) -> Floors:

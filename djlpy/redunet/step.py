@@ -47,7 +47,7 @@ def step(z: NDArray, operators: Operators, floors: Floors | None = None) -> Step
     # Weights near underflow would make every product below subnormal, and slow.
     membership = membership * (membership > float(np.finfo(z.dtype).eps) ** 2)
     weights = (membership * constant(recipe.eta * recipe.shares[:, None], z)).expand_dims(2)
-    moved = operators.expansion(z).muli(recipe.eta).addi(z)
+    moved = operators.expansion.advance(z, recipe.eta)
     for j, rows, product in pulls:
         if rows is None:
             moved.subi(product.muli(weights[j]))

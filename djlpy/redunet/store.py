@@ -1,17 +1,20 @@
 """Where constructed layers are kept: in memory, or in a folder with a file for each run of them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from djlpy.distributed import Group
-from djlpy.dtypes import complex_of
+from djlpy.dtypes import DType, complex_of
 from djlpy.errors import DistributedError, FileError, FormatError, OverwriteError, ShapeError
-from djlpy.formats import ModelFile, save_model
+from djlpy.formats import Deferred, ModelFile, save_model
+from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.manager import NDManager
+from djlpy.ndarray.sharing import alias
 from djlpy.redunet import inputs
 from djlpy.redunet.budget import check_disk, weight_bytes
 from djlpy.redunet.operators import Operators
@@ -48,21 +51,25 @@ class Store:
         self.entries.append(entry)
 
     def _keep(self, entry: Entry, run: Run) -> None:
-        self.manager.attach(run.arrays)
-        self._runs.append(run)
+        arrays = self.manager.attach([array.stop_gradient() for array in run.arrays])
+        self._runs.append(type(run)(run.recipe, arrays))
 
-    def __getitem__(self, number: int) -> Run:
-        return self._runs[number]
+    def read(self, number: int, manager: NDManager) -> Run:
+        """A run in `manager`, so that what is computed from it belongs there too."""
+        return beside(self._runs[number], manager)
+
+    def deferred(self, number: int) -> list[Deferred]:
+        """A run's arrays, for a file."""
+        arrays = self._runs[number].arrays
+        return [Deferred(a.shape, a.dtype, partial(a.to_numpy, copy=False)) for a in arrays]
 
     def numbers(self, block: int) -> Iterator[int]:
         """The places of one block's runs."""
         return (number for number, entry in enumerate(self.entries) if entry.block == block)
 
-    def restored(self, entry: Entry, stored: Sequence[Any]) -> Run:
-        """Make a run from NumPy arrays, checking that they fit the plan."""
-        recipe, real = self.plan.recipes[entry.block], self.plan.dtype
-        arrays = [self.manager.create(array) for array in stored]
-        dtype = complex_of(real) if recipe.signal else real
+    def restored(self, entry: Entry, arrays: list[NDArray]) -> Run:
+        """Make a run from stored arrays, checking that they fit the plan."""
+        recipe, dtype = self.plan.recipes[entry.block], self._dtype(entry)
         if any(array.dtype != dtype for array in arrays):
             raise ShapeError(f"expected operators of {dtype}")
         d, shapes = recipe.channels, [array.shape for array in arrays]
@@ -70,6 +77,10 @@ class Store:
             return TinyRun(recipe, arrays)
         recipe.check(shapes)
         return Operators(recipe, arrays)
+
+    def _dtype(self, entry: Entry) -> DType:
+        real = self.plan.dtype
+        return complex_of(real) if self.plan.recipes[entry.block].signal else real
 
 
 class NoStore(Store):
@@ -156,10 +167,22 @@ class FolderStore(Store):
                 metadata = {"fingerprint": self.fingerprint, "entry": entry}
                 save_model(self._path(len(self.entries)), LAYER_KIND, VERSION, arrays, metadata)
 
-    def __getitem__(self, number: int) -> Run:
-        with self._opened(number) as file, inputs.reading(self._path(number)):
-            stored = [file.read(str(i)) for i in range(len(file.shapes))]
-            return self.restored(self.entries[number], stored)
+    def read(self, number: int, manager: NDManager) -> Run:
+        with self._opened(number) as file:
+            arrays = [
+                manager.create(file.read(str(i)), copy=False) for i in range(len(file.shapes))
+            ]
+        with inputs.reading(self._path(number)):
+            return self.restored(self.entries[number], arrays)
+
+    def deferred(self, number: int) -> list[Deferred]:
+        def read(name: str) -> Any:
+            with self._opened(number) as file:
+                return file.read(name)
+
+        with self._opened(number) as file:
+            dtype = self._dtype(self.entries[number])
+            return [Deferred(shape, dtype, partial(read, n)) for n, shape in file.shapes.items()]
 
     def _opened(self, number: int) -> ModelFile:
         file = ModelFile(self._path(number), LAYER_KIND, VERSION)
@@ -173,6 +196,13 @@ class FolderStore(Store):
 
 
 _IS_OURS = re.compile(rf"layers-\d+\.safetensors|{re.escape(MANIFEST)}")
+
+
+def beside(run: Run, manager: NDManager) -> Run:
+    """The same run in `manager`, without a copy."""
+    if run.arrays[0].manager is manager:
+        return run
+    return type(run)(run.recipe, [alias(array, manager) for array in run.arrays])
 
 
 def entry_from(stored: Any) -> Entry:

@@ -5,7 +5,6 @@ product with a constant matrix, which is the cheapest call there is. A run is on
 its log-determinants are taken afterwards, together.
 """
 
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -19,10 +18,13 @@ from djlpy.redunet.forms import regularised
 from djlpy.redunet.inputs import Labels
 from djlpy.redunet.operators import Operators, too_ill_conditioned
 from djlpy.redunet.recipe import Rates, Recipe
-from djlpy.redunet.spectrum import constant
+from djlpy.redunet.rows import block_bytes, block_rows, slices
+from djlpy.redunet.spectrum import concatenated, constant
 
 _MOST_CHANNELS = 32
 _MOST_WORK = 200_000
+# Samples go through a whole run in parts that stay in the cache.
+_PARTS_OF_A_BLOCK = 24
 # With λ = 0 the lengths would all be zero, and no longer name a class. This weighs the same.
 _LEAST_LAMBDA = 1e-17
 
@@ -107,17 +109,24 @@ class TinyRun:
         self.arrays = arrays
         self.depth = arrays[0].shape[0]
 
-    def layers(self) -> Iterator[Operators]:
-        """Each layer's operators."""
-        for layer in range(self.depth):
-            matrices = self.arrays[0][layer]
-            yield Operators(self.recipe, [matrices[i : i + 1] for i in range(matrices.shape[0])])
+    def layer(self, index: int) -> Operators:
+        """One layer's operators."""
+        matrices = self.arrays[0][index]
+        return Operators(self.recipe, [matrices[i : i + 1] for i in range(matrices.shape[0])])
+
+    def fits(self, z: NDArray) -> bool:
+        """Whether these samples are few enough for one loop, which keeps its working space."""
+        return z.shape[1] <= self._most_rows(z)
 
     def apply(self, z: NDArray) -> NDArray:
         """Move samples, shaped (1, m, d), through the run."""
-        columns = _as_columns(z)
-        _apply_one.each(self._tall(), shared=(columns, _constants(self.recipe, z)))
-        return columns.mT.expand_dims(0)
+        parts, sums = (
+            list(map(_as_columns, slices(z, self._most_rows(z)))),
+            _constants(self.recipe, z),
+        )
+        for columns in parts:
+            _apply_one.each(self._tall(), shared=(columns, sums))
+        return concatenated(parts, 1).mT.expand_dims(0)
 
     def observe(self, z: NDArray, labels: Labels | None) -> tuple[NDArray, Rates, list[float]]:
         """`apply`, with each layer's rates and accuracy, by `labels` or else by its estimates."""
@@ -131,6 +140,10 @@ class TinyRun:
         each = regularised(grams, alphas).slogdet()[1].to_numpy() / 2
         rates = np.stack([each[:, 0], (each[:, 1:] * sizes).sum(1) / m], axis=1)
         return columns.mT.expand_dims(0), rates, (right.to_numpy() / m).tolist()
+
+    def _most_rows(self, z: NDArray) -> int:
+        row_bytes = len(self.recipe.sizes) * self.recipe.channels * z.dtype.itemsize
+        return block_rows(row_bytes, block_bytes(z.manager) // _PARTS_OF_A_BLOCK)
 
     def _tall(self) -> NDArray:
         return self.arrays[0].reshape(self.depth, -1, self.recipe.channels)

@@ -33,7 +33,8 @@ class ReduNetBlock(Block):
         self._plan, self._entries = store.plan, []
         self.layers: list[_Layer] = []
         for number, (block, rates) in enumerate(store.entries):
-            self.layers += map(_Layer, store[number].layers())
+            run = store.read(number, store.manager)
+            self.layers += [_Layer(run.layer(index)) for index in range(run.depth)]
             self._entries += [Entry(block, row) for row in np.split(rates, len(rates))]
         if not self.layers:
             raise InvalidArgumentError("The model has no layers to tune.")

@@ -70,6 +70,10 @@ def test_num_classes_is_held_to(numpy_manager, data, num_classes, message):
         lambda: Vector(2, lmbda="500"),
         lambda: Vector(2, lmbda=1e30),
         lambda: Architecture([Vector(1)], manager="torch"),
+        lambda: Vector(2, relative="no"),
+        lambda: Architecture([Vector(1)], 3),
+        lambda: Architecture([Vector(1)], group=2),
+        lambda: Architecture.load("model", "torch"),
         lambda: Architecture([]),
         lambda: Architecture(Vector(2)),
         lambda: Architecture([Vector]),
@@ -181,8 +185,23 @@ def test_each_layers_operators_can_be_read(plain, manager, classes):
     for layer in (0, 2, 3, -1):
         found = model.operators(layer).expand(manager.create(new)).to_numpy()
         assert_allclose(found, new @ network[layer][0][0][0], atol=1e-12)
-    with pytest.raises(errors.IndexingError, match="5 layers"):
-        model.operators(5)
+    for layer in (5, 1.0):
+        with pytest.raises(errors.IndexingError, match="5 layers"):
+            model.operators(layer)
+
+
+def test_writing_to_a_layers_operators_leaves_the_model(manager, classes):
+    x, labels, _ = classes((5, 4), (40,))
+    model = Architecture([Vector(1)], manager=manager)
+    features = model(x, labels).to_numpy()
+    model.operators(0).arrays[0].muli(2)
+    assert_allclose(model(x).to_numpy(), features, atol=1e-12)
+
+
+def test_a_list_of_arrays_keeps_their_dtype(numpy_manager, data):
+    x, labels, _ = data
+    for given, dtype in [(list(x), "float64"), (x.tolist(), "float32")]:
+        assert Architecture([Vector(1)], manager=numpy_manager)(given, labels).dtype == dtype
 
 
 @pytest.mark.parametrize(("block", "shape"), [(Vector, (3,)), (Fourier1D, (2, 3))])

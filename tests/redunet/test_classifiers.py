@@ -40,3 +40,9 @@ def test_predicting_needs_a_fit_of_the_same_shape(numpy_manager):
         CosineKNN().predict(numpy_manager.ones((2, 3)))
     with pytest.raises(errors.ShapeError, match=r"\(m, 2\)"):
         CosineKNN().fit(numpy_manager.eye(2), [0, 1]).predict(numpy_manager.ones((2, 3)))
+
+
+def test_a_subspace_that_holds_everything_is_refused(manager, classes):
+    x, labels, _ = classes((10, 10), (3,))
+    with pytest.raises(errors.InvalidArgumentError, match="below the 3 columns"):
+        NearestSubspace(3).fit(manager.create(x), labels)

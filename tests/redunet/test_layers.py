@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from djlpy.redunet import Architecture, Fourier1D, Fourier2D, Operators, Vector, budget, mover
+from djlpy.redunet import Architecture, Fourier1D, Fourier2D, Operators, Vector, budget, mover, tiny
 
 BLOCKS = {1: Vector, 2: Fourier1D, 3: Fourier2D}
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
@@ -32,6 +32,7 @@ SCREENED = {
     "probes": ((400, 250, 30, 420), (128,), 2, 500),
     "probes, partly soft": ((400, 250, 330, 120), (128,), 2, 50),
     "probes on signals": ((400, 350, 300), (96, 2), 1, 500),
+    "the lengths themselves": ((700, 900, 5, 800, 900, 900, 900, 950), (50,), 2, 500),
     "floors of factors": ((95, 130, 60, 75), (280,), 2, 500),
     "floors of factors on images": ((10, 12, 1, 9), (40, 12, 12), 2, 500),
 }
@@ -81,6 +82,13 @@ def test_screening_skips_products_and_changes_nothing(
 @pytest.mark.parametrize("name", ["tiny", "both forms", "fewer rows than columns", "odd signal"])
 def test_row_blocks_change_nothing(plain, manager, classes, monkeypatch, name):
     monkeypatch.setattr(budget, "block_rows", lambda *_: 4)
+    check_against(plain, manager, classes, CASES[name], "float64")
+
+
+@pytest.mark.parametrize("name", ["tiny", "dense and soft", "compiled step", "odd signal"])
+def test_taking_a_block_in_parts_changes_nothing(plain, manager, classes, monkeypatch, name):
+    for module in (mover, tiny):
+        monkeypatch.setattr(module, "block_rows", lambda *_: 9)
     check_against(plain, manager, classes, CASES[name], "float64")
 
 

@@ -8,7 +8,17 @@ from numpy.testing import assert_allclose
 
 from djlpy import errors
 from djlpy.formats import save_model
-from djlpy.redunet import Architecture, Fourier1D, Fourier2D, Lift1D, Polar, Vector, passes, store
+from djlpy.redunet import (
+    Architecture,
+    Fourier1D,
+    Fourier2D,
+    Lift1D,
+    Polar,
+    Vector,
+    passes,
+    rows,
+    store,
+)
 
 
 def blocks():
@@ -188,3 +198,56 @@ def test_a_job_that_cannot_fit_is_refused_with_its_size(numpy_manager, classes, 
         Architecture([Vector(10**9)], manager=numpy_manager)(x, labels)
     with pytest.raises(errors.FileError, match=r"needs 240,000\.0 GB in .*carry"):
         Architecture([Vector(10**9)], tmp_path, manager=numpy_manager)(x, labels)
+
+
+def test_saving_a_model_dir_holds_one_layer_at_a_time(numpy_manager, classes, tmp_path):
+    x, labels, _ = classes((100, 100), (150,))
+    model = Architecture([Vector(12)], tmp_path / "layers", manager=numpy_manager)
+    features = model(x, labels).to_numpy()
+    assert peak_bytes(lambda: model.save(tmp_path / "model")) < 3 * 150 * 150 * 8
+    loaded = Architecture.load(tmp_path / "model", numpy_manager)
+    assert_allclose(loaded(x).to_numpy(), features, atol=1e-12)
+
+
+def test_a_missing_layer_stops_a_save_and_leaves_the_old_file(numpy_manager, data, tmp_path):
+    model = Architecture(blocks(), tmp_path / "layers", manager=numpy_manager)
+    model(*data[:2])
+    (tmp_path / "layers" / "layers-000002.safetensors").unlink()
+    (tmp_path / "model").write_text("old")
+    with pytest.raises(errors.MissingFileError, match="layers-000002"):
+        model.save(tmp_path / "model")
+    assert (tmp_path / "model").read_text() == "old"
+
+
+def test_a_model_dir_is_read_into_the_samples_manager(manager, data, expected, tmp_path):
+    model = Architecture(blocks(), tmp_path, manager=manager)
+    model(*data[:2])
+    manager.cap()
+    with manager.new_sub_manager() as batch:
+        assert_allclose(model(batch.create(data[2])).to_numpy(), expected[1], atol=1e-10)
+
+
+def test_a_model_dir_under_the_home_folder_loads(numpy_manager, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Architecture(blocks(), "~/layers", manager=numpy_manager)(*data[:2])
+    assert Architecture.load("~/layers", numpy_manager).depth == 5
+
+
+def test_many_samples_leave_no_working_space_behind(numpy_manager, classes):
+    x, labels, new = classes((10,) * 10, (8,), new=40_000)
+    model = Architecture([Vector(3)], manager=numpy_manager)
+    model(x, labels)
+    tracemalloc.start()
+    try:
+        model(new)
+        assert tracemalloc.get_traced_memory()[0] < new.nbytes
+    finally:
+        tracemalloc.stop()
+
+
+def test_many_classes_do_not_multiply_the_memory(numpy_manager, classes, monkeypatch):
+    monkeypatch.setattr(rows, "BLOCK_BYTES", 1 << 20)
+    x, labels, new = classes((30,) * 40, (40,), new=3000)
+    model = Architecture([Vector(1, lmbda=0.01)], manager=numpy_manager)
+    model(x, labels)
+    assert peak_bytes(lambda: model(new)) < 10 * new.nbytes
