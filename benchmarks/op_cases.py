@@ -1,5 +1,6 @@
 """The inputs on which benchmarks/ops.py times a sample: small, large and awkward ones."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,6 +22,9 @@ class Case(NamedTuple):
     dtype: str
     sizes: Callable[[int], Sizes] | None
     strided: bool = False
+    times: int = 1
+    """How many times the usual size."""
+    rounds: int = 5
 
 
 def _square(scale: int) -> Sizes:
@@ -33,6 +37,7 @@ CASES = {
     "float64": Case("float64", _square),
     "strided": Case("float32", _square, strided=True),
     "tall": Case("float32", lambda scale: Sizes(b=4, m=scale, n=8, k=8)),
+    "tenfold": Case("float32", _square, times=10, rounds=2),
 }
 
 
@@ -54,7 +59,8 @@ def inputs_for(sample: Sample, case: Case, shrink: int = 1) -> list[Any] | None:
     quadratic = case.sizes is _square and {"m", "n"} <= letters
     while size < wanted and not (quadratic and scale * scale >= wanted):
         scale, size = scale * 2, size * more / few
-    inputs = make_inputs(sample, dtype, case.sizes(scale))
+    power = 2 if quadratic else math.log2(more / few)
+    inputs = make_inputs(sample, dtype, case.sizes(round(scale * case.times ** (1 / power))))
     # LAPACK's threads spin for a while after making these, and would slow whatever is timed first.
     time.sleep(0.2 if factored and shrink == 1 else 0)
     return inputs
@@ -68,3 +74,7 @@ def _largest(sample: Sample, inputs: list[Any]) -> int:
 def spaced(x: Any) -> Any:
     """An array twice as long on its last axis, whose every other element is one of `x`."""
     return np.repeat(x, 2, -1)
+
+
+def reason(row: Any, gradients: bool) -> str:
+    return ""

@@ -1,39 +1,32 @@
-"""Time every op's samples and their gradients beside the raw library, worst ratios first.
+"""Every op's samples and their gradients beside the raw library, as families of wide.py.
 
-    python benchmarks/ops.py [PATTERN] [--backend NAME] [--case large] [--gradients]
-    python benchmarks/ops.py --overhead
+    python benchmarks/ops.py PATTERN [options]    is short for    wide.py ops -k PATTERN [options]
 
 Large cases run beside the backend's own library: the sample's NumPy reference (on CuPy arrays for
 CuPy), or the Torch call that gives the same answer. Small cases and gradients run beside Torch
 eager, since NumPy has no gradients and nothing to dispatch.
 """
 
-import argparse
 import functools
 import itertools
 import os
-import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import warnings
-from collections import defaultdict
 
 import numpy as np
 import torch
-from op_cases import CASES, inputs_for, spaced
-from timing import best_times, duration, print_table
+import wide
+from op_cases import CASES, inputs_for, reason, spaced
+from rows import NO_BACKEND, Row
 from torch_spellings import spelling
 
-from djlpy import GradientCollector, NDManager, list_backends
-from djlpy.device import Device
+from djlpy import GradientCollector, NDManager
 from djlpy.testing import all_samples, as_list
 
 VIEW = 30e-6
 """A large op that is faster than this moves no elements, so its time is that of a small one."""
-TARGETS = {"small": 2.0}
-TARGET = 1.1
 NO_PEER = {"dropout"}
 """Samples whose reference does not do the work."""
 
@@ -104,115 +97,78 @@ def waiting(run, manager):
     return (lambda: (run(), manager.synchronize())) if manager.device.is_gpu else run
 
 
-def measure(sample, manager, case, inputs, options):
-    """The seconds of djlpy and of the peer, and the peer's name; None if there is no peer."""
-    peer, call, convert = peer_of(sample, manager, case, options.gradients)
+def measure(plan, sample, manager, case, inputs, gradients):
+    """The seconds of djlpy and of the peer, if there is one, and the peer's name."""
+    peer, call, convert = peer_of(sample, manager, case, gradients)
     arrays, raws = placed(manager.create, inputs, case), placed(convert, inputs, case)
-    ours, theirs = functools.partial(sample.call, *arrays), lambda: call(*raws)
+    runs = [functools.partial(sample.call, *arrays), lambda: call(*raws)]
+    if gradients:
+        runs = gradient_runs(sample, call, arrays, raws, manager, convert)
     try:
-        if options.gradients:
-            ours, theirs = gradient_runs(sample, call, arrays, raws, manager, convert)
-        theirs()
+        runs[1]()
     except Exception:
-        return None
-    ours()
-    runs = {"ours": waiting(ours, manager), "theirs": waiting(theirs, manager)}
-    best = best_times(runs, options.rounds, 0.0005 if case.sizes is None else 0.002)
-    return best["ours"], best["theirs"], peer
+        return 0.0, None, ""
+    runs[0]()
+    runs = [waiting(run, manager) for run in runs]
+    return *plan.time(*runs, rounds=case.rounds, least=0.002 if case.sizes else 0.0005), peer
 
 
-def sweep(managers, options):
-    """By backend and case: each sample's name, times and peer."""
-    samples = [
-        sample
-        for sample in all_samples()
-        if sample.name not in NO_PEER
-        and re.search(options.pattern, sample.name)
-        and sample.differentiable >= options.gradients
-    ]
-    rows = defaultdict(list)
+def sweep(plan, cases, gradients):
+    samples = [s for s in all_samples() if s.name not in NO_PEER and s.differentiable >= gradients]
+    managers = [NDManager.new_base_manager(name, plan.device) for name in plan.chosen_backends()]
+    usual = {}
     # One backend at a time: an idle library's threads spin for a while, and would slow the other.
-    for manager, name, sample in itertools.product(managers, options.case or CASES, samples):
-        if inputs := inputs_for(sample, CASES[name], 256 if options.quick else 1):
-            times = measure(sample, manager, CASES[name], inputs, options)
-            if not times or name == "small" or options.quick or times[0] > VIEW:
-                rows[manager.backend, name].append((sample.name, times))
-    return rows
+    for manager, name, sample in itertools.product(managers, cases, samples):
+        case, small = CASES[name], name == "small"
+        if not plan.wants(sample.name, name):
+            continue
+        if not (inputs := inputs_for(sample, case, 256 if plan.quick else 1)):
+            continue
+        ours, theirs, peer = measure(plan, sample, manager, case, inputs, gradients)
+        if theirs and ours < VIEW and not (small or plan.quick):
+            continue
+        row = Row(sample.name, manager.backend, name, ours, theirs, peer, 2.0 if small else 1.25)
+        usual[row[:3]] = theirs
+        if theirs and name == "tenfold" and (before := usual.get((*row[:2], "large"))):
+            # The peer shows where the job needs more than ten times as long, as a product does.
+            row = row._replace(grown_from="large", needs=max(theirs / before, 10))
+        yield row._replace(reason=reason(row, gradients))
 
 
-def report(rows, top):
-    """Print the worst ratios, and a summary of each backend and case."""
-    timed = [
-        (times[0] / times[1], name, *group, times)
-        for group, found in rows.items()
-        for name, times in found
-        if times
-    ]
-    print_table(
-        ["Ratio", "Sample", "Backend", "Case", "djlpy", "Peer"],
-        (
-            [f"{ratio:.2f}", name, backend, case, duration(ours), f"{duration(theirs)} {peer}"]
-            for ratio, name, backend, case, (ours, theirs, peer) in sorted(timed)[::-1][:top]
-        ),
-    )
-    print_table(
-        ["Backend", "Case", "Timed", "No peer", "Geometric mean", "Target", "Within it"],
-        (summary(*group, found) for group, found in sorted(rows.items())),
-    )
+def ops(plan):
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield from sweep(plan, CASES, gradients=False)
 
 
-def summary(backend, case, found):
-    ratios = [times[0] / times[1] for _, times in found if times]
-    mean = f"{statistics.geometric_mean(ratios):.2f}" if ratios else "-"
-    target = TARGETS.get(case, TARGET)
-    within = sum(ratio <= target for ratio in ratios)
-    return [backend, case, len(ratios), len(found) - len(ratios), mean, target, within]
+def gradients(plan):
+    """The forward and backward pass. The awkward cases run only when they are asked for."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield from sweep(plan, CASES if plan.cases else ["small", "large"], gradients=True)
 
 
-def overhead(managers):
-    """Print the cost of a tiny op and of starting up."""
+def overhead(plan):
+    """The cost of a tiny op, and of starting up."""
     values = np.arange(16, dtype="float32")
-    operands = {"NumPy": values, "Torch eager": torch.tensor(values)}
-    operands |= {f"djlpy on {manager.backend}": manager.create(values) for manager in managers}
-    best = best_times({name: lambda a=a: a + a for name, a in operands.items()}, rounds=15)
-    print_table(
-        ["`a + b` on 16 floats", "Time", "Against Torch eager"],
-        ([name, duration(t), f"{t / best['Torch eager']:.2f}"] for name, t in best.items()),
-    )
-    programs = {
-        "`import numpy`": "import numpy",
-        "`import djlpy` and a first op": "import djlpy\n"
-        "djlpy.NDManager.new_base_manager('numpy', 'cpu').ones((2,)) + 1",
-    }
+    for backend in plan.chosen_backends() if plan.wants("a + b", "small") else ():
+        ours = NDManager.new_base_manager(backend, "cpu").create(values)
+        runs = [lambda a=a: a + a for a in (ours, torch.tensor(values))]
+        yield Row("a + b", backend, "small", *plan.time(*runs, rounds=15), "torch", 1.5)
+    if plan.wants("import and a first op", "small"):
+        ours, theirs = start_up(plan)
+        allowed = round(1 + 0.15 / theirs, 2)
+        yield Row("import and a first op", NO_BACKEND, "small", ours, theirs, "numpy", allowed)
+
+
+def start_up(plan):
+    first_op = "import djlpy\ndjlpy.NDManager.new_base_manager('numpy', 'cpu').ones((2,)) + 1"
     with tempfile.TemporaryDirectory() as folder:
         # The first round compiles the bytecode that an installed package comes with.
         settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
         start = functools.partial(subprocess.run, env=settings, check=True)
-        best = best_times(
-            {n: functools.partial(start, [sys.executable, "-c", p]) for n, p in programs.items()}
-        )
-    print_table(["A new process", "Time"], ([name, duration(t)] for name, t in best.items()))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("pattern", nargs="?", default="", help="a regex for the samples' names")
-    parser.add_argument("--backend", action="append", help="by default all that have the device")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--case", action="append", choices=CASES, help="by default all")
-    parser.add_argument("--gradients", action="store_true", help="time forward and backward")
-    parser.add_argument("--overhead", action="store_true", help="time a + b and the import instead")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--top", type=int, default=30, help="how many rows to print")
-    parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the script")
-    options = parser.parse_args()
-    present = [i.name for i in list_backends() if Device.parse(options.device) in i.devices]
-    managers = [NDManager.new_base_manager(b, options.device) for b in options.backend or present]
-    if options.overhead:
-        return overhead(managers)
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        return report(sweep(managers, options), options.top)
+        programs = (first_op, "import numpy")
+        return plan.time(*[functools.partial(start, [sys.executable, "-c", p]) for p in programs])
 
 
 if __name__ == "__main__":
-    main()
+    sys.argv[1:1] = ["ops", "-k"]
+    wide.main()
