@@ -11,7 +11,7 @@ from numpy.typing import NDArray as HostArray
 
 from djlpy.device import Device
 from djlpy.errors import DTypeError, InvalidArgumentError, ShapeError
-from djlpy.ndarray import dlpack
+from djlpy.ndarray import dlpack, numpy_functions
 from djlpy.ndarray.listeners import current, in_any_thread
 from djlpy.ndarray.sharing import lend
 
@@ -45,8 +45,8 @@ class ExchangeMethods:
 
     __slots__ = ()
 
-    # NumPy then leaves `numpy_value + x` to this class.
-    __array_ufunc__ = None
+    __array_ufunc__ = numpy_functions.run_ufunc
+    __array_function__ = numpy_functions.run_function
 
     def _on_host(self: NDArray) -> HostArray[Any]:
         """The elements as a NumPy array that may share the buffer: to be read at once."""
