@@ -183,7 +183,9 @@ class NDManager(CreationMethods, RandomMethods, ManagerExchangeMethods):
     @staticmethod
     def _list(arrays: Iterable[NDArray]) -> NDList:
         """For the methods of NDArray, which cannot import the list that imports them."""
-        return NDList(arrays)
+        listed = list.__new__(NDList)  # They are known to be arrays.
+        listed += arrays
+        return listed
 
     def _check_open(self) -> None:
         if not self._is_open:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -31,6 +32,7 @@ T = TypeVar("T")
 
 _CACHE_LIMIT = 2048
 _MOST_AXES = 64
+_IMMUTABLE = frozenset([int, bool, float, str, type(None), FunctionType, Spec])
 _spec_of = attrgetter("_spec")
 
 
@@ -96,7 +98,7 @@ def not_an_array(name: str, value: object) -> DTypeError:
 def frozen(value: Any) -> Any:
     """A parameter as a cache key: nothing mutable may stay in it."""
     if type(value) in (tuple, list, range):
-        return tuple(map(frozen, value))
+        return tuple([item if type(item) in _IMMUTABLE else frozen(item) for item in value])
     if isinstance(value, np.ndarray | np.generic) or hasattr(value, "_spec"):
         return frozen(value.tolist())
     return value

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from djlpy.ndarray.listeners import current, in_any_thread, listening
 from djlpy.ndarray.planning import frozen, not_an_array, remember
 from djlpy.ndarray.recorder import Recipe, Recorder
-from djlpy.ndarray.sharing import alias, link, wrap
+from djlpy.ndarray.sharing import alias
 
 if TYPE_CHECKING:
     from djlpy.ndarray.array import NDArray
@@ -23,7 +23,6 @@ T = TypeVar("T")
 _recipes: dict[Hashable, Recipe | None] = {}
 _UNSEEN: Any = object()
 _spec_of = attrgetter("_spec")
-_raw_of = attrgetter("_raw")
 
 
 def composite(
@@ -34,18 +33,13 @@ def composite(
     Equal parameters count as the same, so a number whose type matters must come as an array.
     Without `spread`, the function gets the arrays as one tuple.
     """
+    first = arrays[0]
     try:
-        key = (function, *map(_spec_of, arrays), params)
+        specs = first._spec if len(arrays) == 1 else (*map(_spec_of, arrays),)
     except AttributeError:
         stranger = next(array for array in arrays if not hasattr(array, "_spec"))
         raise not_an_array(function.__name__.strip("_"), stranger) from None
-    if spread:
-        function, params = _spread, (function, params)
-    return repeated(key, arrays[0]._manager, function, arrays, params)
-
-
-def _spread(arrays: Sequence[NDArray], function: Callable[..., T], params: Sequence[Any]) -> T:
-    return function(*arrays, *params)
+    return repeated((function, specs, params), first._manager, function, arrays, params, spread)
 
 
 def repeated(
@@ -54,73 +48,55 @@ def repeated(
     function: Callable[..., T],
     arrays: Sequence[NDArray],
     args: Sequence[Any],
+    spread: bool = False,
 ) -> T:
     """`function(arrays, *args)`, whose ops `key` decides and whose results are of `manager`."""
-    if in_any_thread:
-        tape = current.tape
-        if current.tracer or (tape and any(map(tape.tracks, arrays))):
-            return function(arrays, *args)
+    if not in_any_thread or not _is_heard(arrays):
+        try:
+            recipe = _recipes.get(key, _UNSEEN)
+        except TypeError:
+            key = frozen(key)
+            recipe = _look_up(key)
+        if recipe is _UNSEEN:
+            recipe = None
+            if _is_plain(key) and all(a._spec.backend is manager._backend for a in arrays):
+                result, recipe = _record(manager, function, arrays, args, spread)
+                # A recipe gives this first result too, as that may be one of its constants.
+                if remember(_recipes, key, recipe) is None:
+                    return result
+        if recipe is not None:
+            try:
+                return manager._backend.context.copy().run(recipe, arrays, manager)  # type: ignore[no-any-return]
+            except Exception:
+                pass  # Nothing outside has changed, and op by op it is raised with the op's name.
+    return function(*arrays, *args) if spread else function(arrays, *args)
+
+
+def _is_heard(arrays: Sequence[NDArray]) -> bool:
+    """Whether the tracer or the tape needs to see each op."""
+    tape = current.tape
+    return bool(current.tracer or (tape and any(map(tape.tracks, arrays))))
+
+
+def _look_up(key: Hashable) -> Recipe | None:
     try:
-        recipe = _recipes.get(key, _UNSEEN)
+        return _recipes.get(key, _UNSEEN)
     except TypeError:
-        key = frozen(key)
-        recipe = _recipes.get(key, _UNSEEN) if _is_plain(key) else None
-    if recipe is _UNSEEN:
-        if not _is_plain(key) or any(a._spec.backend is not manager._backend for a in arrays):
-            return function(arrays, *args)
-        result, recipe = _record(manager, function, arrays, args)
-        # With a recipe, even this first result comes from it, as it may be one of its constants.
-        if remember(_recipes, key, recipe) is None:
-            return result
-    if recipe is not None:
-        slots = [*map(_raw_of, arrays), *recipe.slots]
-        calls = recipe.calls
-        if not calls or manager._backend.context.copy().run(_succeeds, calls, slots):
-            return _results(recipe, slots, arrays, manager)  # type: ignore[no-any-return]
-    return function(arrays, *args)
-
-
-def _succeeds(calls: list[Any], slots: list[Any]) -> bool:
-    try:
-        for kernel, arguments, slot in calls:
-            slots[slot] = kernel(*arguments(slots))
-    except Exception:
-        # Nothing outside has changed, and running op by op raises it with the op's name.
-        return False
-    return True
-
-
-def _results(
-    recipe: Recipe, slots: list[Any], arrays: Sequence[NDArray], manager: NDManager
-) -> Any:
-    if recipe.container is None and (only := recipe.outputs[0]):
-        slot, spec, shares, flags = only
-        if shares is None and not flags:
-            return wrap(manager._array_type, slots[slot], spec, manager)
-    known = list(arrays)
-    results: list[NDArray | None] = []
-    for output in recipe.outputs:
-        if output is None:
-            results.append(None)
-            continue
-        slot, spec, shares, flags = output
-        result = wrap(manager._array_type, slots[slot], spec, manager)
-        result._flags = flags
-        if shares is not None:
-            link(result, known[shares])
-        known.append(result)
-        results.append(result)
-    return results[0] if recipe.container is None else recipe.container(results)
+        return None
 
 
 def _record(
-    manager: NDManager, function: Callable[..., T], arrays: Sequence[NDArray], args: Sequence[Any]
+    manager: NDManager,
+    function: Callable[..., T],
+    arrays: Sequence[NDArray],
+    args: Sequence[Any],
+    spread: bool,
 ) -> tuple[T, Recipe | None]:
     # Stand-ins tell an operand from another, or from a constant, that is the same array this time.
     stand_ins = tuple([alias(array, manager) for array in arrays])
     recorder = Recorder(stand_ins)
     with listening("tracer", recorder):
-        result = function(stand_ins, *args)
+        result = function(*stand_ins, *args) if spread else function(stand_ins, *args)
         return result, recorder.recipe(result)
 
 

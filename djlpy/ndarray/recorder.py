@@ -4,47 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import getitem, itemgetter
+from functools import lru_cache
+from operator import getitem
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from djlpy.backend import Kernel
 from djlpy.ndarray.listeners import current
 from djlpy.ndarray.planning import Plan
 from djlpy.ndarray.sharing import BORROWED, CONSTANT, INDEXED, link, wrap
 from djlpy.ops.op import Params
-from djlpy.ops.spec import Spec
 
 if TYPE_CHECKING:
     from djlpy.ndarray.array import NDArray
+    from djlpy.ndarray.manager import NDManager
+
+Recipe: TypeAlias = "Callable[[Sequence[NDArray], NDManager], Any]"
+"""Takes the operands, calls raw kernels, and returns the results as arrays of the manager."""
 
 SMALL = 8192
 """Elements. Beyond this, dispatch costs less than keeping temporaries and copying on writes."""
 _LARGEST_CONSTANT = 1024
 _MOST_CALLS = 512
+_MOST_OPERANDS = 64
 
 
-Output: TypeAlias = tuple[int, Spec, int | None, int]
-"""A result's slot and spec; the operand or earlier result, counted together, whose buffer it may
-use; and its flags."""
-
-
-@dataclass(frozen=True, slots=True)
-class Recipe:
-    """Kernel calls over a list of slots, of which the first hold the operands."""
-
-    slots: list[Any]
-    """The others: constants, parameters and room for each call's result."""
-    calls: list[tuple[Kernel, Callable[[list[Any]], Sequence[Any]], int]]
-    """A kernel, the getter of its arguments, and the slot for its result."""
-    outputs: list[Output | None]
-    container: type | None
-    """`tuple` or `list`, or None for a single array."""
+@lru_cache(maxsize=512)
+def _maker(source: str) -> Any:
+    """The source holds only names, so signatures that run alike share one compilation."""
+    namespace: dict[str, Any] = {"wrap": wrap, "link": link}
+    exec(compile(source, "<djlpy recipe>", "exec"), namespace)
+    return namespace["make"]
 
 
 @dataclass(eq=False, slots=True)
 class _Value:
-    slot: int | None
-    """None for a constant that no call has needed so far."""
+    name: str | None
+    """Of its raw value in the source. None for a constant that no call has needed so far."""
     buffer: _Value | None = None
     """The value that this one is a view of."""
     constant: NDArray | None = None
@@ -56,29 +50,35 @@ class Recorder:
     """Takes the tracer's seat for one call, and leaves it at what a recipe could not repeat."""
 
     def __init__(self, operands: Sequence[NDArray]) -> None:
-        self._operands = [_Value(slot, shared=True) for slot in range(len(operands))]
-        self._slots: list[Any] = [None] * len(operands)
-        self._calls: list[Any] = []
+        numbers = range(len(operands))
+        self._operands = [_Value(f"v{n}", shared=True) for n in numbers]
+        self._lines = [f"v{n} = a{n}._raw" for n in numbers]
+        self._bound: list[Any] = []
         # Holding the arrays keeps their ids apart.
         self._values = {id(a): (v, a) for a, v in zip(operands, self._operands, strict=True)}
-        self._is_whole = True
+        self._is_whole = len(operands) <= _MOST_OPERANDS
 
     def recipe(self, result: Any) -> Recipe | None:
         """The way to `result`, if everything on it can be repeated."""
-        container = type(result) if type(result) in (tuple, list) else None
-        buffers = list(self._operands)
-        outputs = [
-            None if array is None else self._output(array, buffers)
-            for array in (result if container else [result])
-        ]
-        slots = self._slots[len(self._operands) :]
-        return Recipe(slots, self._calls, outputs, container) if self._is_whole else None
+        several, buffers = type(result) in (tuple, list), list(self._operands)
+        outputs = [self._output(array, buffers) for array in (result if several else [result])]
+        if not self._is_whole:
+            return None
+        listed = "".join(f"{output}, " for output in outputs)
+        returned = (
+            f"[{listed}]" if type(result) is list else f"({listed})" if several else outputs[0]
+        )
+        operands = ", ".join(f"a{n}" for n in range(len(self._operands)))
+        body = "\n  ".join([f"[{operands}] = arrays", *self._lines, f"return {returned}"])
+        bound = ", ".join(f"c{n}" for n in range(len(self._bound)))
+        source = f"def make({bound}):\n def recipe(arrays, manager):\n  {body}\n return recipe"
+        return _maker(source)(*self._bound)  # type: ignore[no-any-return]
 
     def ran(self, plan: Plan, arrays: tuple[NDArray, ...], unkeyed: Params, out: Any) -> None:
         op, results = plan.op, out if type(out) is tuple else (out,)
         largest = 0 if plan.views else max([result.size for result in results], default=0)
         inputs = [self._value(array) for array in arrays]
-        too_much = largest > SMALL or len(self._calls) > _MOST_CALLS
+        too_much = largest > SMALL or len(self._lines) > _MOST_CALLS
         if op.data_dependent or op.draws or too_much or not self._is_whole:
             self.give_up()
         elif largest <= _LARGEST_CONSTANT and all(value.constant is not None for value in inputs):
@@ -110,13 +110,13 @@ class Recorder:
         self, plan: Plan, inputs: list[_Value], unkeyed: Params, results: tuple[NDArray, ...]
     ) -> None:
         assert plan.kernel
-        first, slots = inputs[0], [self._slot_of(value) for value in inputs]
+        first, names = inputs[0], [self._name_of(value) for value in inputs]
         if plan.op.memory == "overwrites" and (first.shared or first.buffer or first in inputs[1:]):
-            slots[0] = self._call(plan.backend.kernels["copy"], slots[:1])
-        slot = self._call(plan.kernel, slots, plan.arguments + unkeyed)
+            names[0] = self._call(plan.backend.kernels["copy"], names[:1])
+        name = self._call(plan.kernel, names, plan.arguments + unkeyed)
         for place, result in enumerate(results):
             several = isinstance(plan.results, list)
-            value = _Value(self._call(getitem, [slot], (place,)) if several else slot)
+            value = _Value(self._call(getitem, [name], (place,)) if several else name)
             if plan.views:
                 first.shared = True
                 value.buffer = first.buffer or first
@@ -137,33 +137,36 @@ class Recorder:
         if getattr(array, "_flags", 0) & CONSTANT:
             return self._keep(array)
         self.give_up()
-        return _Value(0)
+        return _Value("None")
 
-    def _slot_of(self, value: _Value) -> int:
-        if value.slot is None:
+    def _name_of(self, value: _Value) -> str:
+        if value.name is None:
             assert value.constant is not None
-            value.slot = self._slot(value.constant._raw)
-        return value.slot
+            value.name = self._bind(value.constant._raw)
+        return value.name
 
-    def _slot(self, content: Any) -> int:
-        self._slots.append(content)
-        return len(self._slots) - 1
+    def _bind(self, thing: Any) -> str:
+        self._bound.append(thing)
+        return f"c{len(self._bound) - 1}"
 
-    def _call(self, kernel: Any, slots: list[int], params: Params = ()) -> int:
-        slots = [*slots, *map(self._slot, params)]
-        # A getter of one item would not give a sequence.
-        getter = itemgetter(*slots) if slots[1:] else itemgetter(slice(slots[0], slots[0] + 1))
-        self._calls.append((kernel, getter, self._slot(None)))
-        return len(self._slots) - 1
+    def _call(self, kernel: Any, names: list[str], params: Params = ()) -> str:
+        name, arguments = f"v{len(self._lines)}", ", ".join([*names, *map(self._bind, params)])
+        self._lines.append(f"{name} = {self._bind(kernel)}({arguments})")
+        return name
 
-    def _output(self, array: NDArray, buffers: list[_Value]) -> Output | None:
-        value = self._value(array)
-        if not self._is_whole:
-            return None
+    def _output(self, array: NDArray | None, buffers: list[_Value]) -> str:
+        """Wrap a result. `buffers` are those of the operands and earlier results, by number."""
+        value = None if array is None else self._value(array)
+        if array is None or value is None or not self._is_whole:
+            return "None"
         if (value.buffer or value).constant is not None:
-            value = _Value(self._call(array._spec.backend.kernels["copy"], [self._slot_of(value)]))
-        buffer = value.buffer or value
-        shares = buffers.index(buffer) if buffer in buffers else None
+            value = _Value(self._call(array._spec.backend.kernels["copy"], [self._name_of(value)]))
+        name, buffer = f"a{len(buffers)}", value.buffer or value
+        kind, raw, spec = self._bind(type(array)), self._name_of(value), self._bind(array._spec)
+        self._lines.append(f"{name} = wrap({kind}, {raw}, {spec}, manager)")
+        if flags := array._flags & INDEXED | BORROWED * value.read_only:
+            self._lines.append(f"{name}._flags = {flags}")
+        if buffer in buffers:
+            self._lines.append(f"link({name}, a{buffers.index(buffer)})")
         buffers.append(buffer)
-        flags = array._flags & INDEXED | BORROWED * value.read_only
-        return self._slot_of(value), array._spec, shares, flags
+        return name
