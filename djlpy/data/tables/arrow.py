@@ -1,6 +1,6 @@
 """pyarrow, which holds the cells, and conversions that do not wait for pandas."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,18 @@ def from_strings(strings: Sequence[str]) -> Any:
 def from_floats(floats: Sequence[float]) -> Any:
     """Return an Arrow array of `floats`, empty where they are NaN."""
     values = np.array(floats, np.float64)
-    validity = np.packbits(~np.isnan(values), bitorder="little")
-    buffers = [pa.py_buffer(validity), pa.py_buffer(values)]
+    buffers = [bitmap(~np.isnan(values)), pa.py_buffer(values)]
     return pa.Array.from_buffers(pa.float64(), len(values), buffers)
+
+
+def from_mask(mask: NDArray[np.bool_]) -> Any:
+    """Return an Arrow array of booleans."""
+    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, bitmap(mask)])
+
+
+def bitmap(mask: NDArray[np.bool_]) -> Any:
+    """Return the buffer in which Arrow holds booleans, or which cells are not empty."""
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
 def to_mask(array: Any) -> NDArray[np.bool_]:
@@ -38,7 +47,7 @@ def to_mask(array: Any) -> NDArray[np.bool_]:
 def to_numpy(array: Any, dtype: type[np.generic], null: float) -> NDArray[Any]:
     """Copy an Arrow array of `dtype`, chunked or not, to NumPy, with `null` for its empty cells."""
     values, done = np.empty(len(array), dtype), 0
-    for chunk in filter(len, getattr(array, "chunks", [array])):
+    for chunk in filled_chunks(array):
         validity, data = chunk.buffers()
         start, stop = chunk.offset, chunk.offset + len(chunk)
         part, done = values[done : done + len(chunk)], done + len(chunk)
@@ -49,12 +58,35 @@ def to_numpy(array: Any, dtype: type[np.generic], null: float) -> NDArray[Any]:
     return values
 
 
-def reader_of(data: bytes | memoryview) -> Any:
-    """Return a file over a copy of `data` in Arrow's own memory.
+def filled_chunks(array: Any) -> list[Any]:
+    """The parts of an Arrow array, chunked or not, that have cells, and so have buffers."""
+    return list(filter(len, getattr(array, "chunks", [array])))
+
+
+def characters(chunk: Any) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Return where each string of an Arrow array starts, and the last ends; and their bytes."""
+    _, offsets, data = chunk.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+    return starts - starts[0], np.frombuffer(data, np.uint8)[starts[0] : starts[-1]]
+
+
+def ends_in_digit(chunk: Any) -> NDArray[np.bool_]:
+    """Which strings of an Arrow array do. Such a cell is neither blank nor a word for missing."""
+    offsets, codes = characters(chunk)
+    is_filled = offsets[1:] > offsets[:-1]
+    return is_filled & (codes.take(offsets[1:] - 1) - ord("0") < 10) if len(codes) else is_filled
+
+
+def gathered(blocks: Iterable[bytes], likely_size: int) -> Any:
+    """Join `blocks` in Arrow's own memory.
 
     Arrow's threads may let go of their input late. Were it Python's, they would need the
     interpreter for that, and abort a process that is already exiting.
     """
-    sink = pa.BufferOutputStream()
-    sink.write(data)
-    return pa.BufferReader(sink.getvalue())
+    buffer, size = pa.allocate_buffer(likely_size, resizable=True), 0
+    for block in blocks:
+        start, size = size, size + len(block)
+        if size > buffer.size:
+            buffer.resize(size * 3 // 2)
+        np.frombuffer(buffer, np.uint8)[start:size] = np.frombuffer(block, np.uint8)
+    return buffer[:size]

@@ -22,7 +22,7 @@ _DATE = re.compile(
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2}"
     rf"|\d\d?\.?[ -]{_MONTH}[ -](?:\d\d){{1,2}}|{_MONTH} \d\d?,? \d{{4}})(?:,?[ T]\d\d?:\d\d.*)?"
 )
-_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_PLAIN = re.compile(r"-?[0-9]+(?:([.,])[0-9]+)?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 _COMMA_FRACTION = re.compile(r"-?[0-9]+,[0-9]+")
@@ -76,8 +76,8 @@ def is_date(text: str) -> bool:
 def read_number(text: str) -> Number | None:
     """Read clean `text` such as 1.5, 1.234,5, (3), 12 kg or 5%, or return None."""
     if (plain := _PLAIN.fullmatch(text)) and not (plain[1] and _THOUSANDS.fullmatch(text)):
-        value = float(text)
-        return Number(value, None if plain[1] else value)
+        value = float(text.replace(",", "."))
+        return Number(None if plain[1] == "," else value, None if plain[1] == "." else value)
     if not text.isascii():
         # Only full-width forms are narrowed: NFKC alone would turn 10² into 102.
         text = re.sub("[！-～]", lambda wide: fold(wide[0]), text).replace("−", "-")

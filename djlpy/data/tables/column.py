@@ -2,7 +2,6 @@
 
 import enum
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from djlpy.data.tables.arrow import compute, from_strings, pa, to_mask, to_numpy
+from djlpy.data.tables.arrow import pa, to_numpy
 from djlpy.data.tables.cells import (
     CURRENCIES,
-    MISSING,
     Number,
     clean,
     decimal_marks,
@@ -23,9 +21,8 @@ from djlpy.data.tables.cells import (
     read_number,
 )
 from djlpy.data.tables.options import ReadOptions
+from djlpy.data.tables.plain import Floats, plain_numbers
 from djlpy.errors import DataError
-
-Floats = NDArray[np.float64]
 
 _SAMPLE = 2000
 
@@ -57,6 +54,7 @@ class Column:
         self._cells, self._context = cells, context
         self._missing = {clean(text) for text in context.options.missing}
         self._is_text = cells.type == pa.string()
+        self._plain = plain_numbers(cells, context.options.decimal or context.marks)
 
     def __repr__(self) -> str:
         return f"<Column {self.name!r}: {self.kind.value}>"
@@ -113,25 +111,13 @@ class Column:
 
     @property
     def is_plain(self) -> bool:
-        """Whether every cell is missing or a number with no unit or grouping."""
+        """Whether every cell is missing or a number with no unit, written in a usual way."""
         return self._plain is not None
 
     @property
     def unit(self) -> str:
         """The unit or currency typed beside the numbers, if any. Percentages become fractions."""
         return "" if self.is_plain else self._decorated[1]
-
-    @cached_property
-    def _plain(self) -> Floats | None:
-        """The numbers, converted by Arrow, if they are all written the plain way."""
-        cells = self._cells
-        if self._is_text:
-            marks = self._context.options.decimal or self._context.marks
-            if "," in marks and compute.any(compute.match_substring(cells, ".")).as_py():
-                return None
-            if "," in marks and len(marks) == 1:
-                cells = compute.replace_substring(cells, ",", ".")
-        return _cast(cells)
 
     @cached_property
     def _decorated(self) -> tuple[Floats, str]:
@@ -187,27 +173,3 @@ def _problem(text: str, number: Number | None, value: object, unit: str, mark: s
     if number.unit != unit and value and (number.unit + unit) not in set(CURRENCIES):
         return f"differs from the column's first number in its unit ({unit or 'none'}). Correct it."
     return None
-
-
-def _cast(cells: Any) -> Floats | None:
-    for convert in (_floats, _floats_with_gaps):
-        with suppress(pa.ArrowInvalid):
-            if len(cells) > _SAMPLE:  # Arrow is slow to fail on many cells, so a few go first
-                convert(cells[:200])
-            values = convert(cells)
-            # A column of nothing but None and NA may hold two categories.
-            is_text = convert is _floats_with_gaps and np.isnan(values).all()
-            return None if is_text else values
-    return None
-
-
-def _floats(cells: Any) -> Floats:
-    return to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
-
-
-def _floats_with_gaps(cells: Any) -> Floats:
-    cells = compute.ascii_trim_whitespace(cells)
-    is_absent = compute.is_in(compute.ascii_lower(cells), from_strings(list(MISSING)))
-    values = np.full(len(cells), np.nan)
-    values[~to_mask(is_absent)] = _floats(cells.filter(compute.invert(is_absent)))
-    return values

@@ -2,47 +2,39 @@
 
 import csv
 import json
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from djlpy.data.tables import limits
-from djlpy.data.tables.arrow import pa, reader_of
 from djlpy.data.tables.cells import clean, read_number
 from djlpy.data.tables.grid import Grid, collect, marks_shown, skipped_notes
 from djlpy.data.tables.layout import OPENING_ROWS, Layout, Row, find_layout
 from djlpy.data.tables.options import ReadOptions
+from djlpy.data.tables.regular import LINE, has_uneven_gaps, split_regular
 from djlpy.errors import DataError, FormatError, InvalidArgumentError
-from djlpy.extras import require
 
 # In order of preference: a comma or space is the likeliest to be part of a value.
 _DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
-_UNEVEN_GAPS = ("  ", "\t", " \n", "\n ")
-_LINE = re.compile(r"[^\n]*\n")
 _OPENING_CHARACTERS = 200_000
 
 
-def read_delimited(data: bytes, source: str, options: ReadOptions, names: Collection[str]) -> Grid:
+def read_delimited(data: Any, source: str, options: ReadOptions, names: Collection[str]) -> Grid:
     """Read text whose delimiter, header and decimal mark are found from its opening rows."""
     text = _decode(data, options.encoding, source)
     delimiter = options.delimiter or _find_delimiter(text, source)
-    if delimiter == " " and (text[0] == " " or any(gap in text for gap in _UNEVEN_GAPS)):
-        text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+    if delimiter == " " and has_uneven_gaps(text):
+        text = "".join(" ".join(line.split()) + "\n" for line in LINE.findall(text))
     opening = _opening(_rows(text, delimiter, source))
     layout = find_layout(opening, options, names, source, "line")
     body = [row for row in opening if row.line >= layout.first.line]
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     header, width = _fit_header(layout, body, width)
-    span = range(body[0].line, text.count("\n") + 1)
-    limits.check_shape(len(span), width, source)
-    columns, lines = _split_regular(text, delimiter, width, span) or collect(
-        _of_width(_rows(text, delimiter, source, span.start), width, source), width
+    first = body[0].line
+    columns, lines = split_regular(text, delimiter, width, first, source) or collect(
+        _of_width(_rows(text, delimiter, source, first), width, source), width
     )
     format = f"{_DELIMITERS.get(delimiter, repr(delimiter))}-separated text"
     notes = skipped_notes(layout, "line")
@@ -51,19 +43,17 @@ def read_delimited(data: bytes, source: str, options: ReadOptions, names: Collec
     return Grid(source, format, "line", header, columns, lines, notes, marks)
 
 
-def _decode(data: bytes, encoding: str | None, source: str) -> str:
+def _decode(data: Any, encoding: str | None, source: str) -> str:
     try:
-        text = data.decode(encoding or json.detect_encoding(data))
+        text = str(data, encoding or json.detect_encoding(bytes(data[:4])))
     except LookupError as error:
         raise InvalidArgumentError(f"There is no text encoding called {encoding!r}.") from error
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise FormatError(
             f"{source}, line {line}: not {error.encoding} text. If it is a table, save it as UTF-8 "
             "or name its encoding, such as --encoding cp1252 for Excel in Western countries."
         ) from error
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text if text.endswith("\n") else text + "\n"
 
 
@@ -72,7 +62,7 @@ def _rows(text: str, delimiter: str, source: str, first_line: int = 1) -> Iterat
     pending: list[str] = []
 
     def lines() -> Iterator[str]:
-        for match in islice(_LINE.finditer(text), first_line - 1, None):
+        for match in islice(LINE.finditer(text), first_line - 1, None):
             pending.append(match[0])
             yield match[0]
 
@@ -104,7 +94,7 @@ def _opening(rows: Iterator[Row]) -> list[Row]:
 
 def _find_delimiter(text: str, source: str) -> str:
     """Return the delimiter that gives most rows one width, and then most numbers."""
-    lines = _opening(Row(0, [line[0].strip(" \n")]) for line in _LINE.finditer(text))
+    lines = _opening(Row(0, [line[0].strip(" \r\n")]) for line in LINE.finditer(text))
     opening = [line.cells[0] for line in lines if line.cells[0]]
     limits.check_shape(1, max((_field_count(line) for line in opening), default=0), source)
 
@@ -150,34 +140,6 @@ def _fit_header(layout: Layout, body: list[Row], width: int) -> tuple[list[str] 
     if width == len(names) + 1 and all(cells[0] == str(at) for at, cells in enumerate(rows, 1)):
         return ["", *names], width
     return names, len(names)
-
-
-def _split_regular(
-    text: str, delimiter: str, width: int, span: range
-) -> tuple[list[Any], NDArray[np.int64]] | None:
-    """Split with Arrow, many times faster, if each line in `span` is one row of `width` fields."""
-    if '"' in text and (f'{delimiter} "' in text or '\n "' in text or text.startswith(' "')):
-        return None
-    arrow_csv = require("pyarrow.csv", "tables")
-    names = [str(at) for at in range(width)]
-    start = sum(len(line[0].encode()) for line in islice(_LINE.finditer(text), span.start - 1))
-    try:
-        table = arrow_csv.read_csv(
-            reader_of(memoryview(text.encode())[start:]),
-            arrow_csv.ReadOptions(column_names=names, block_size=max(2**22, 2**12 * width)),
-            arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if table.num_rows != len(span):
-        return None
-    return table.columns, np.arange(span.start, span.stop)
 
 
 def _of_width(rows: Iterator[Row], width: int, source: str) -> Iterator[Row]:

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from djlpy.data.tables import limits
-from djlpy.data.tables.arrow import from_strings, pa, reader_of
+from djlpy.data.tables.arrow import from_strings, pa
 from djlpy.data.tables.grid import Grid
 from djlpy.errors import FormatError
 from djlpy.extras import require
 
 
-def read_parquet(data: bytes, source: str) -> Grid:
+def read_parquet(data: Any, source: str) -> Grid:
     """Read every column: numbers as they are, anything else as text."""
     parquet = require("pyarrow.parquet", "tables")
     try:
-        metadata = parquet.read_metadata(file := reader_of(data))
+        metadata = parquet.read_metadata(file := pa.BufferReader(data))
         limits.check_shape(metadata.num_rows, metadata.num_columns, source)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         limits.check_bytes(sum(group.total_byte_size for group in groups), source)

@@ -1,20 +1,29 @@
 """From a path to a table: tell the format by content, then tidy the rows and name the columns."""
 
 import gzip
-import io
 import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from djlpy.data.tables import limits
-from djlpy.data.tables.arrow import compute, pa, to_mask
+from djlpy.data.tables.arrow import (
+    compute,
+    ends_in_digit,
+    filled_chunks,
+    from_mask,
+    gathered,
+    pa,
+    to_mask,
+)
 from djlpy.data.tables.cells import clean, quote, read_number
 from djlpy.data.tables.column import Column, Context, Kind
 from djlpy.data.tables.delimited import read_delimited
@@ -26,6 +35,7 @@ from djlpy.data.tables.workbook import read_workbook
 from djlpy.errors import DataError, FormatError
 from djlpy.formats import StrPath, open_file
 
+_ROWS_FOR_THREADS = 10_000
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
 
 
@@ -38,10 +48,11 @@ def read_table(
     """
     options, source = options or ReadOptions(), os.fspath(path)
     data = _read_bytes(source)
-    if data.startswith(b"PAR1\x15"):
+    mark = bytes(data[:5])
+    if mark == b"PAR1\x15":
         grid = read_parquet(data, source)
-    elif data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        grid = read_workbook(data, source, options, expect)
+    elif mark.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        grid = read_workbook(bytes(data), source, options, expect)
     else:
         grid = read_delimited(data, source, options, expect)
     del data
@@ -52,32 +63,33 @@ def read_table(
     return Table(grid.source, grid.format, has_header, columns, grid.lines, grid.notes, margins)
 
 
-def _read_bytes(source: str) -> bytes:
+def _read_bytes(source: str) -> Any:
     with open_file(source) as file:
-        limits.check_bytes(os.fstat(file.fileno()).st_size, source)
-        data = _read_up_to_limit(file, source)
-    if not data.startswith(b"\x1f\x8b"):
+        limits.check_bytes(size := os.fstat(file.fileno()).st_size, source)
+        data = gathered(_blocks_up_to_limit(file, source), size)
+    if bytes(data[:2]) != b"\x1f\x8b":
         return data
     try:
-        return _read_up_to_limit(gzip.GzipFile(fileobj=io.BytesIO(data)), source)
+        unpacked = gzip.GzipFile(fileobj=pa.BufferReader(data))
+        return gathered(_blocks_up_to_limit(unpacked, source), min(4 * size, limits.MAX_BYTES))
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise FormatError(f"{source} is a damaged or cut-short gzip file ({error}).") from error
 
 
-def _read_up_to_limit(file: Any, source: str) -> bytes:
-    content = io.BytesIO()
-    while block := file.read(2**22):
-        limits.check_bytes(content.tell() + len(block), source)
-        content.write(block)
-    return content.getvalue()
+def _blocks_up_to_limit(file: Any, source: str) -> Iterator[bytes]:
+    size = 0
+    while block := file.read(2**19):
+        limits.check_bytes(size := size + len(block), source)
+        yield block
 
 
 def _is_blank(cells: Any) -> NDArray[np.bool_]:
     if cells.type != pa.string():
         return to_mask(cells.is_null())
-    return ~to_mask(
-        compute.and_kleene(cells.is_valid(), compute.match_substring_regex(cells, r"[^\s\pZ\pC]"))
-    )
+    is_blank = ~np.concatenate([np.empty(0, bool), *map(ends_in_digit, filled_chunks(cells))])
+    others = cells.filter(from_mask(is_blank))
+    is_blank[is_blank] = to_mask(compute.match_substring_regex(others, r"^[\s\pZ\pC]*$"))
+    return is_blank
 
 
 def _drop_blank_rows(grid: Grid) -> None:
@@ -89,8 +101,7 @@ def _drop_blank_rows(grid: Grid) -> None:
     if is_blank.all():
         raise DataError(f"{grid.source} has no rows.")
     if is_blank.any():
-        bits = pa.py_buffer(np.packbits(~is_blank, bitorder="little"))
-        keep = pa.Array.from_buffers(pa.bool_(), len(is_blank), [None, bits])
+        keep = from_mask(~is_blank)
         grid.columns = [cells.filter(keep) for cells in grid.columns]
         grid.lines = grid.lines[~is_blank]
     if gaps := int(grid.lines[-1] - grid.lines[0]) + 1 - len(grid.lines):
@@ -142,15 +153,20 @@ def _drop_margins(grid: Grid) -> set[int]:
 def _columns(grid: Grid, options: ReadOptions) -> list[Column]:
     source, noun, lines = grid.source, grid.noun, grid.lines
     context = Context(options, grid.marks, lambda row: f"{source}, {noun} {lines[row]}")
-    names = [clean(name) for name in grid.header or [""] * len(grid.columns)]
-    columns = []
+    parts = _distinct_names(grid), grid.columns, repeat(context)
+    if len(lines) < _ROWS_FOR_THREADS:
+        return list(map(Column, *parts))
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        return list(threads.map(Column, *parts))
+
+
+def _distinct_names(grid: Grid) -> list[str]:
     seen: Counter[str] = Counter()
-    for position, (name, cells) in enumerate(zip(names, grid.columns, strict=True), 1):
-        name = name or f"column {position}"
+    for position, text in enumerate(grid.header or [""] * len(grid.columns), 1):
+        name = clean(text) or f"column {position}"
         while seen[name]:
             seen[name] += 1
             repeated, name = name, f"{name} ({seen[name]})"
             grid.notes.append(f"Column {position} repeats {quote(repeated)}; it is now {name!r}.")
         seen[name] += 1
-        columns.append(Column(name, cells, context))
-    return columns
+    return list(seen)
