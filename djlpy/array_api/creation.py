@@ -2,13 +2,14 @@
 
 from typing import Any, Literal
 
+import numpy as np
+
 from djlpy import dtypes
 from djlpy.array_api.managers import DeviceLike, checked, default_manager, manager_like
 from djlpy.dtypes import DTypeLike, Scalar, as_dtype
 from djlpy.errors import InvalidArgumentError
 from djlpy.ndarray import dlpack, functions
 from djlpy.ndarray.array import NDArray
-from djlpy.ndarray.manager import NDManager
 from djlpy.ops.rules import ShapeLike
 
 
@@ -21,10 +22,10 @@ def asarray(
     copy: bool | None = None,
 ) -> NDArray:
     """Convert to an array. Outside memory is copied unless `copy` is False."""
-    first = _first_array(obj)
-    if first is None or (copy is False and first is not obj):
+    arrays = [obj] if isinstance(obj, NDArray) else _arrays_in(obj)
+    if not arrays or (copy is False and arrays[0] is not obj):
         return default_manager(device).create(obj, dtype, copy=copy is not False)
-    x = _stacked(obj, first.manager)
+    x = obj if arrays[0] is obj else _stacked(obj, arrays, dtype)
     manager = manager_like(x, device)
     if manager is x.manager and (dtype is None or as_dtype(dtype) == x.dtype):
         return x.to_type(x.dtype) if copy else x
@@ -33,17 +34,27 @@ def asarray(
     return manager.create(x, dtype)
 
 
-def _first_array(obj: Any) -> NDArray | None:
-    while isinstance(obj, list | tuple) and obj:
-        obj = obj[0]
-    return obj if isinstance(obj, NDArray) else None
+def _arrays_in(obj: Any) -> list[NDArray]:
+    """The arrays in nested lists. A row of plain numbers is passed over at once."""
+    if isinstance(obj, list | tuple) and not dtypes.DEFAULTS.keys() >= set(map(type, obj)):
+        return [array for item in obj for array in _arrays_in(item)]
+    return [obj] if isinstance(obj, NDArray) else []
 
 
-def _stacked(obj: Any, manager: NDManager) -> NDArray:
-    """Nested lists of arrays as one, on their backend and with their gradients."""
-    if isinstance(obj, list | tuple):
-        return functions.stack([_stacked(item, manager) for item in obj])
-    return obj if isinstance(obj, NDArray) else manager.create(obj)
+def _stacked(obj: Any, arrays: list[NDArray], dtype: DTypeLike | None) -> NDArray:
+    """Nested lists that hold `arrays` as one, on their backend and with their gradients."""
+    common = dtypes.promote(*{array.dtype for array in arrays})
+
+    def stacked(item: Any) -> NDArray:
+        if isinstance(item, list | tuple):
+            return functions.stack(list(map(stacked, item)))
+        if isinstance(item, NDArray):
+            return item if dtype is None else item.to_type(dtype)
+        # A Python number takes the arrays' precision, as it does in arithmetic.
+        own = dtypes.with_scalar(common, item) if isinstance(item, dtypes.Scalar) else None
+        return arrays[0].manager.create(item, own if dtype is None else dtype)
+
+    return stacked(obj)
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> NDArray:
@@ -78,8 +89,8 @@ def linspace(
 ) -> NDArray:
     """Make `num` evenly spaced values."""
     manager = default_manager(device)
-    if not (isinstance(start, complex) or isinstance(stop, complex)):
-        return manager.linspace(start, stop, num, endpoint, _float_unless(dtype))
+    if not any(isinstance(end, complex | np.complexfloating) for end in (start, stop)):
+        return manager.linspace(start, stop, num, endpoint, _float_unless(dtype))  # type: ignore[arg-type]
     real = manager.linspace(start.real, stop.real, num, endpoint, dtypes.float64)
     imag = manager.linspace(start.imag, stop.imag, num, endpoint, dtypes.float64)
     return real.complex(imag).to_type(complex if dtype is None else dtype)

@@ -65,8 +65,8 @@ def astype(
 
 
 def can_cast(from_: NDArray | DTypeLike, to: DTypeLike, /) -> bool:
-    """Whether promotion of the two gives `to`."""
-    return result_type(from_, to) == as_dtype(to)
+    """Whether `to` is large enough for the values. No float but float64 is for int32 or int64."""
+    return bool(np.can_cast(_dtype_of(from_), as_dtype(to)))
 
 
 def finfo(type: NDArray | DTypeLike, /) -> FloatInfo:

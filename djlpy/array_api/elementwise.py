@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
+
 from djlpy.array_api.managers import checked
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.scalars import Operand, combine, reflected
@@ -39,11 +41,13 @@ def _binary(name: str, op: Op) -> Binary:
     return _named(function, name)
 
 
-def _through(name: str, run: Callable[[Any, Any], NDArray]) -> Binary:
-    """A function of two operands that is more than one op."""
+def _through(name: str, method: str) -> Binary:
+    """A function of two operands that is more than one op, by its operator's methods."""
+    run: Binary = getattr(NDArray, f"__{method}__")
+    run_reflected: Binary = getattr(NDArray, f"__r{method}__")
 
     def function(x1: Any, x2: Any, /) -> NDArray:
-        return run(x1, x2 if type(x1) is NDArray else checked(x2))
+        return run(x1, x2) if type(x1) is NDArray else run_reflected(checked(x2), x1)
 
     return _named(function, name)
 
@@ -108,7 +112,7 @@ bitwise_xor = _binary("bitwise_xor", logic.XOR)
 copysign = _binary("copysign", arithmetic.COPYSIGN)
 divide = _binary("divide", arithmetic.DIVIDE)
 equal = _binary("equal", logic.EQUAL)
-floor_divide = _through("floor_divide", operator.floordiv)
+floor_divide = _through("floor_divide", "floordiv")
 greater = _binary("greater", logic.GREATER)
 greater_equal = _binary("greater_equal", logic.GREATER_EQUAL)
 hypot = _binary("hypot", arithmetic.HYPOT)
@@ -123,8 +127,8 @@ minimum = _binary("minimum", arithmetic.MINIMUM)
 multiply = _binary("multiply", arithmetic.MULTIPLY)
 nextafter = _binary("nextafter", arithmetic.NEXTAFTER)
 not_equal = _binary("not_equal", logic.NOT_EQUAL)
-pow = _through("pow", operator.pow)
-remainder = _through("remainder", operator.mod)
+pow = _through("pow", "pow")
+remainder = _through("remainder", "mod")
 subtract = _binary("subtract", arithmetic.SUBTRACT)
 
 
@@ -132,4 +136,7 @@ def clip(x: NDArray, /, min: Operand | None = None, max: Operand | None = None) 
     """The elements limited to a range. Bounds of their own kind do not widen the dtype."""
     clipped = checked(x).clip(min, max)
     widened = clipped.dtype != x.dtype and (x.dtype.kind == "f" or clipped.dtype.kind != "f")
+    if widened and x.dtype.kind in "ui":
+        limits = np.iinfo(x.dtype)  # A bound out of range would otherwise wrap around.
+        clipped = clipped.clip(limits.min, limits.max)
     return clipped.to_type(x.dtype) if widened else clipped

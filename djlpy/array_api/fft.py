@@ -6,8 +6,9 @@ from typing import Literal, TypeAlias
 from djlpy import dtypes
 from djlpy.array_api.managers import DeviceLike, checked, default_manager
 from djlpy.dtypes import DTypeLike
+from djlpy.errors import DTypeError, InvalidArgumentError
 from djlpy.ndarray.array import NDArray
-from djlpy.ops.rules import Axes, axes_in_order
+from djlpy.ops.rules import Axes, axes_in_order, integer
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 Sizes: TypeAlias = Sequence[int] | None
@@ -77,15 +78,23 @@ def irfftn(
     return checked(x).irfftn(s, axes, norm)
 
 
+def _samples(n: int) -> int:
+    if (n := integer(n, "n")) < 1:
+        raise InvalidArgumentError(f"n must be at least 1, not {n}")
+    return n
+
+
 def _frequencies(counts: NDArray, period: float, dtype: DTypeLike | None) -> NDArray:
-    return (counts.to_type(dtypes.float64) / period).to_type(float if dtype is None else dtype)
+    if (dtype := dtypes.as_dtype(float if dtype is None else dtype)).kind != "f":
+        raise DTypeError(f"frequencies need a real floating-point dtype, not {dtype}")
+    return (counts.to_type(dtypes.float64) / period).to_type(dtype)
 
 
 def fftfreq(
     n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> NDArray:
     """The frequencies of `fft`, for `n` samples that are `d` apart."""
-    centred = default_manager(device).arange(-(n // 2), n - n // 2)
+    centred = default_manager(device).arange(-(_samples(n) // 2), n - n // 2)
     return _frequencies(ifftshift(centred), n * d, dtype)
 
 
@@ -93,7 +102,7 @@ def rfftfreq(
     n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> NDArray:
     """The frequencies of `rfft`."""
-    return _frequencies(default_manager(device).arange(n // 2 + 1), n * d, dtype)
+    return _frequencies(default_manager(device).arange(_samples(n) // 2 + 1), n * d, dtype)
 
 
 def _half_turn(x: NDArray, axes: Axes, direction: int) -> NDArray:

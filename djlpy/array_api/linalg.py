@@ -88,7 +88,9 @@ def cross(x1: NDArray, x2: NDArray, /, *, axis: int = -1) -> NDArray:
 
 def outer(x1: NDArray, x2: NDArray, /) -> NDArray:
     """The matrix of all products of two vectors."""
-    return checked(x1).outer(checked(x2))
+    if (checked(x1).ndim, checked(x2).ndim) != (1, 1):
+        raise ShapeError(f"outer needs two vectors, not shapes {x1.shape} and {x2.shape}")
+    return x1.outer(x2)
 
 
 def diagonal(x: NDArray, /, *, offset: int = 0) -> NDArray:
@@ -102,9 +104,9 @@ def trace(x: NDArray, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> 
 
 
 def cholesky(x: NDArray, /, *, upper: bool = False) -> NDArray:
-    """The triangular factors of positive-definite matrices."""
-    lower = checked(x).cholesky()
-    return adjoint(lower) if upper else lower
+    """The triangular factors of positive-definite matrices, of which that triangle is read."""
+    x = checked(x)
+    return adjoint(adjoint(x).cholesky()) if upper else x.cholesky()
 
 
 def det(x: NDArray, /) -> NDArray:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from djlpy.backend import Backend, BackendDevice, get_backend
 from djlpy.device import Device
+from djlpy.errors import InvalidArgumentError
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.manager import NDManager
 from djlpy.ndarray.planning import not_an_array
@@ -38,6 +39,8 @@ def default_manager(device: DeviceLike = None) -> NDManager:
 @contextmanager
 def use_manager(manager: NDManager) -> Iterator[NDManager]:
     """Make `manager` the default one within a block, in this thread."""
+    if not isinstance(manager, NDManager):
+        raise InvalidArgumentError(f"use_manager needs an NDManager, not {manager!r}")
     token = _chosen.set(manager)
     try:
         yield manager

@@ -32,6 +32,7 @@ def _eigen_sizes(xp, a):
 # Each call reads the same with NumPy as the namespace.
 SMOOTH = {
     "asarray of arrays": (lambda xp, v: xp.asarray([[v[0], v[1]], [v[3], v[2]]]), V[:4]),
+    "arrays among numbers": (lambda xp, v: xp.asarray([[0.1, v[1]], [v[0], 3]]), V[:2]),
     "meshgrid": (lambda xp, v: xp.meshgrid(v[:2], v[2:5], v[5:]), V[:9]),
     "meshgrid ij": (lambda xp, v: xp.meshgrid(v[:2], v[2:], indexing="ij"), V[:5]),
     "number first": (lambda xp, a: (xp.atan2(2, a), xp.pow(2, a), xp.subtract(1, a)), A),
@@ -74,6 +75,8 @@ OTHER = {
     "logic": (lambda xp, n: (xp.logical_xor(True, n > 0), xp.less(-200, n)), WHOLE),
     "matrix_rank": (lambda xp, a: xp.linalg.matrix_rank(a.mT @ a), WIDE),
     "rank with rtol": (lambda xp, a: xp.linalg.matrix_rank(a, rtol=xp.abs(a[:, 0, 0])), WIDE),
+    "arrays in a dtype": (lambda xp, n: xp.asarray([n[0, 0], 0.1], dtype=xp.float64), WHOLE),
+    "upper triangle": (lambda xp, z: xp.linalg.cholesky(xp.triu(z @ xp.conj(z).mT), upper=True), Z),
     "power 0": (lambda xp, a: xp.linalg.matrix_power(a, 0), A),
 }
 
@@ -123,6 +126,7 @@ def test_complex_infinities(manager):
 def test_clip_keeps_the_dtype_unless_that_would_round_a_bound(manager):
     x = manager.create([1, 5], "int8")
     assert xp.clip(x, max=manager.create(3)).dtype == xp.int8
+    assert xp.clip(x, min=manager.create(300)).tolist() == [127, 127]
     assert xp.clip(x, 1.5).tolist() == [1.5, 5]
 
 
@@ -130,6 +134,7 @@ def test_dtype_questions():
     assert xp.result_type(xp.int8, xp.ones(1, dtype=xp.uint8), 3) == xp.int16
     assert xp.result_type(1j, xp.float64) == xp.complex128
     assert (xp.can_cast(xp.int8, xp.int16), xp.can_cast(xp.float64, xp.float32)) == (True, False)
+    assert not xp.can_cast(xp.int64, xp.float16)
     assert xp.isdtype(xp.uint8, ("bool", "integral"))
     assert not xp.isdtype(xp.bool, ("numeric", xp.int8))
     assert xp.finfo(xp.complex64)[:2] == (32, 2.0**-23)
@@ -197,6 +202,7 @@ def test_asarray_copies_what_is_outside_and_keeps_what_is_inside():
     ("call", "error", "message"),
     [
         (lambda x: xp.exp(np.ones(2)), DTypeError, "needs an NDArray, not a numpy.ndarray"),
+        (lambda x: xp.pow(np.ones(3), x), DTypeError, "needs an NDArray, not a numpy.ndarray"),
         (lambda x: xp.add(1, 2), DTypeError, "needs an NDArray"),
         (lambda x: xp.sum([1, 2]), DTypeError, "needs an NDArray"),
         (lambda x: xp.asarray(x, dtype=xp.int8, copy=False), InvalidArgumentError, "copy=False"),
@@ -207,6 +213,10 @@ def test_asarray_copies_what_is_outside_and_keeps_what_is_inside():
         (lambda x: xp.linalg.eig(x[:, :2] / 0), LinAlgError, "NaN or infinite"),
         (lambda x: xp.linalg.matrix_norm(x, ord=3), InvalidArgumentError, "ord must be"),
         (lambda x: xp.isdtype(x.dtype, "float"), InvalidArgumentError, "real floating"),
+        (lambda x: xp.linalg.outer(x, x[0]), ShapeError, "two vectors"),
+        (lambda x: xp.fft.fftfreq(0), InvalidArgumentError, "at least 1"),
+        (lambda x: xp.fft.rfftfreq(4, dtype=xp.int8), DTypeError, "floating-point"),
+        (lambda x: xp.use_manager("torch").__enter__(), InvalidArgumentError, "NDManager"),
         (lambda x: xp.iinfo(x), DTypeError, "float32"),
     ],
 )
