@@ -36,7 +36,9 @@ def translation(args):
     with NDManager.new_base_manager("numpy", "cpu") as manager:
         lift = Lift2D(8 if args.quick else 75, 9)
         lifted = lift(manager.create(x[rows].reshape(-1, 1, 28, 28))).to_numpy()
-    return f"Fourier2D, {sizes(lifted)}", Fourier2D(3), lifted, labels[rows], None
+    # The published run has 25 layers, for which the reference takes minutes on a CPU.
+    block = Fourier2D(3 if args.device == "cpu" else 25)
+    return f"Fourier2D, {sizes(lifted)}", block, lifted, labels[rows], None
 
 
 def signals(args):

@@ -11,11 +11,14 @@ import numpy as np
 
 from djlpy.dtypes import float64, promote
 from djlpy.ndarray.array import NDArray
-from djlpy.ops.linalg import finite
 from djlpy.ops.op import adjoint
-from djlpy.ops.positive_definite import INVERSE_CHOLESKY
+from djlpy.ops.positive_definite import INVERSE_CHOLESKY, INVERSE_POSITIVE_DEFINITE
+from djlpy.redunet.families import padded
 from djlpy.redunet.recipe import Recipe
-from djlpy.redunet.spectrum import constant, length, product
+from djlpy.redunet.spectrum import concatenated, constant, length, product, stacked
+
+Built: TypeAlias = tuple[list[NDArray], NDArray]
+"""Operators' arrays, and logdet(I + αZᴴZ) by operator and frequency: not finite if it failed."""
 
 # With this few channels, elementwise work is quickest along the samples.
 _FEW_CHANNELS = 16
@@ -28,11 +31,18 @@ class Dense:
     """The matrix itself, shaped (frequency, d, d)."""
 
     array: NDArray
+    factor = 1.0
 
     def __call__(self, z: NDArray) -> NDArray:
         if z.shape[-1] <= _FEW_CHANNELS:
             return (self.array.mT @ z.mT).mT
         return product(z, self.array)
+
+    @staticmethod
+    def times_each(arrays: Sequence[NDArray], z: NDArray) -> NDArray:
+        """Each of these operators times z, but for its `factor`: (frequency, operator, m, d)."""
+        products = Dense(concatenated(arrays, 2))(z)
+        return products.reshape(*z.shape[:2], len(arrays), z.shape[2]).swap_axes(1, 2)
 
     def advance(self, z: NDArray, eta: float) -> NDArray:
         """z + η·(this times z). Many samples are spared two passes by changing the matrix."""
@@ -56,23 +66,35 @@ class LowRank:
     array: NDArray
     scale: float
 
+    @property
+    def factor(self) -> float:
+        """What `times_each` leaves out, which saves it a pass."""
+        return -self.scale
+
     def __call__(self, z: NDArray) -> NDArray:
-        return product(self._coordinates(z), self.array).subi(z).muli(-self.scale)
+        return _residual(self.array, z).muli(self.factor)
+
+    @staticmethod
+    def times_each(arrays: Sequence[NDArray], z: NDArray) -> NDArray:
+        """Each of these operators times z, but for its `factor`: (frequency, operator, m, d)."""
+        if len(arrays) == 1:
+            return _residual(arrays[0], z).expand_dims(1)
+        factors = padded(arrays)
+        coordinates = _coordinates(factors.flatten(1, 2), z)
+        each = coordinates.reshape(*z.shape[:2], *factors.shape[1:3]).swap_axes(1, 2)
+        return (each @ factors).subi(z.expand_dims(1))
 
     def advance(self, z: NDArray, eta: float) -> NDArray:
         """z + η·(this times z)."""
-        return product(self._coordinates(z), self.array).subi(z).muli(-eta * self.scale).addi(z)
+        return _residual(self.array, z).muli(eta * self.factor).addi(z)
 
     def times_columns(self, columns: NDArray) -> NDArray:
         """Multiply from the left."""
         return adjoint(self(adjoint(columns)))
 
-    def _coordinates(self, z: NDArray) -> NDArray:
-        return product(z, adjoint(self.array))
-
     def floor(self, z: NDArray) -> NDArray:
         """A tight lower bound on the length of this times each unit sample, without the product."""
-        c = self._coordinates(z)
+        c = _coordinates(self.array, z)
         # ‖z − cU‖² = 1 − ‖c‖² − c(I − UUᴴ)cᴴ
         rest = c - c @ adjoint(self.array).gram()
         squared = 1 - length(c).square() - (rest * c.conj()).real().sum((0, 2))
@@ -90,23 +112,32 @@ class LowRank:
 Operator: TypeAlias = Dense | LowRank
 
 
-def invert(grams: NDArray, recipe: Recipe, which: Sequence[int]) -> tuple[NDArray, NDArray]:
-    """Turn the stacked Gram matrices of some operators into their matrices and log-determinants."""
+def _coordinates(factor: NDArray, z: NDArray) -> NDArray:
+    return product(z, adjoint(factor))
+
+
+def _residual(factor: NDArray, z: NDArray) -> NDArray:
+    return product(_coordinates(factor, z), factor).subi(z)
+
+
+def invert(moments: Sequence[NDArray], recipe: Recipe, which: list[int]) -> Built:
+    """Turn the Gram matrices of some operators into their matrices."""
     alphas = recipe.alphas[which, None] / recipe.multiplicities
-    inverses, logdets = regularised(grams, alphas).inverse_positive_definite()
-    return inverses.muli(constant(recipe.scales[which, None, None, None], grams)), logdets
+    inverses, logdets = INVERSE_POSITIVE_DEFINITE.many(regularised(stacked(moments), alphas))
+    inverses.muli(constant(recipe.scales[which, None, None, None], inverses))
+    return list(inverses), logdets
 
 
-def factor(samples: NDArray, recipe: Recipe, which: int) -> tuple[NDArray, NDArray]:
-    """Turn one operator's samples into its factor U and its log-determinants."""
-    dtype = samples.dtype
+def factorise(moments: Sequence[NDArray], recipe: Recipe, which: list[int]) -> Built:
+    """Turn the samples of some operators into their factors U."""
+    together = padded(moments)
     if recipe.channels / recipe.eps > _ILL_CONDITIONED:
-        samples = samples.to_type(promote(dtype, float64))
-    alphas = recipe.alphas[which] / recipe.multiplicities
-    whitening, logdets = INVERSE_CHOLESKY.many(regularised(adjoint(samples).gram(), alphas))
-    finite(logdets, "cholesky", "the matrix is not positive definite")
-    whitening = whitening * constant(np.sqrt(alphas)[:, None, None], samples)
-    return product(whitening, samples).to_type(dtype), logdets
+        together = together.to_type(promote(together.dtype, float64))
+    alphas = recipe.alphas[which] / recipe.multiplicities[:, None]
+    whitening, logdets = INVERSE_CHOLESKY.many(regularised(adjoint(together).gram(), alphas))
+    whitening = whitening * constant(np.sqrt(alphas)[..., None, None], together)
+    factors = (whitening @ together).to_type(moments[0].dtype)
+    return [factors[:, i, : own.shape[1]] for i, own in enumerate(moments)], logdets.mT
 
 
 def regularised(grams: NDArray, alphas: np.ndarray) -> NDArray:

@@ -14,7 +14,7 @@ from djlpy.ndarray.array import NDArray
 from djlpy.redunet.inputs import Labels
 from djlpy.redunet.recipe import Recipe
 from djlpy.redunet.rows import Rows
-from djlpy.redunet.spectrum import concatenated
+from djlpy.redunet.spectrum import concatenated, taken
 
 # Rows of one class are pooled over this many blocks, since taller products run faster.
 POOLED_BLOCKS = 4
@@ -64,7 +64,7 @@ def _pooled(rows: Rows, partition: Partition) -> Iterator[tuple[int, NDArray]]:
         blocks = [rows[start + i] for i in range(len(members))]
         for j in sorted(set().union(*members)):
             pairs = zip(blocks, members, strict=True)
-            yield j, concatenated([z.take(where[j], 1) for z, where in pairs if j in where], 1)
+            yield j, concatenated([taken(z, where[j], 1) for z, where in pairs if j in where], 1)
 
 
 def _shares(

@@ -10,7 +10,7 @@ from djlpy.ndarray.array import NDArray
 from djlpy.redunet.inputs import Labels
 from djlpy.redunet.operators import Operators
 from djlpy.redunet.recipe import Recipe
-from djlpy.redunet.rows import Rows, block_bytes, block_rows, slices
+from djlpy.redunet.rows import BLOCK_BYTES, Rows, block_bytes, block_rows, slices
 from djlpy.redunet.screening import floors_for
 from djlpy.redunet.spectrum import concatenated
 from djlpy.redunet.step import step
@@ -18,7 +18,7 @@ from djlpy.redunet.store import Run
 from djlpy.redunet.tiny import TinyRun
 
 # Fewer steps would not repay the time that tracing takes.
-_LEAST_COMPILED = 10
+_LEAST_COMPILED, _LEAST_COMPILED_ON_GPU = 10, 100
 # Screening that leaves more than this share of the products is put off for some layers.
 _MOST_PRODUCTS, _PAUSE = 0.6, 8
 _BLOCKS_OF_PRODUCTS = 4
@@ -29,7 +29,8 @@ class Mover:
 
     def __init__(self, rows: Rows, depth: int) -> None:
         self.rows = rows
-        self._is_deep = depth >= _LEAST_COMPILED
+        is_gpu = rows.manager.device.is_gpu
+        self._is_deep = depth >= (_LEAST_COMPILED_ON_GPU if is_gpu else _LEAST_COMPILED)
         self._pause = 0
 
     def move(self, run: Run) -> None:
@@ -61,7 +62,9 @@ class Mover:
     def _unscreened(self, z: NDArray, operators: Operators) -> tuple[NDArray, NDArray]:
         """This holds every C_j z at once, so many classes take a block in parts."""
         recipe = operators.recipe
-        take = _compiled(recipe) if self._is_deep else partial(_whole_step, recipe)
+        # Compiled code would keep a large block's temporaries after the model is gone.
+        compiles = self._is_deep and z.nbytes <= BLOCK_BYTES
+        take = _compiled(recipe) if compiles else partial(_whole_step, recipe)
         row_bytes = len(recipe.counts) * z.shape[0] * recipe.channels * z.dtype.itemsize
         parts = slices(z, block_rows(row_bytes, _BLOCKS_OF_PRODUCTS * block_bytes(z.manager)))
         moved, lengths = zip(*(take(part, *operators.arrays) for part in parts), strict=True)

@@ -16,7 +16,8 @@ from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.manager import NDManager
 from djlpy.ops.spec import Shape
 from djlpy.redunet import inputs
-from djlpy.redunet.forms import Dense, LowRank, Operator, factor, invert
+from djlpy.redunet.families import families, family_bytes
+from djlpy.redunet.forms import Dense, LowRank, Operator, factorise, invert
 from djlpy.redunet.moments import Partition, moments
 from djlpy.redunet.recipe import Rates, Recipe
 from djlpy.redunet.rows import Rows, block_bytes, block_rows
@@ -126,20 +127,27 @@ def _laid_out(samples: inputs.Samples, rows: Rows) -> Rows:
 def build_layer(rows: Rows, partition: Partition, recipe: Recipe) -> tuple[Operators, Rates]:
     """Build the operators of these samples, and give the samples' coding rates."""
     arrays = moments(rows, partition, recipe)
-    logdets = np.empty((len(arrays), len(recipe.multiplicities)))
+    row_bytes = len(recipe.multiplicities) * recipe.channels * arrays[0].dtype.itemsize
     dense = [i for i, is_low_rank in enumerate(recipe.is_low_rank) if not is_low_rank]
-    batch = max(1, block_bytes(rows.manager) // (arrays[0].size * arrays[0].dtype.itemsize))
+    batch = max(1, block_bytes(rows.manager) // (row_bytes * recipe.channels))
+    ranks = tuple(shape[1] for shape in recipe.operator_shapes)
+    alike = families(ranks, recipe.channels, family_bytes(rows.manager) // row_bytes, 0)
+    jobs = [(invert, dense[i : i + batch]) for i in range(0, len(dense), batch)]
+    jobs += [(factorise, which) for which in alike if recipe.is_low_rank[which[0]]]
+    unread = []
     try:
-        for which in (dense[i : i + batch] for i in range(0, len(dense), batch)):
-            matrices, found = invert(stacked([arrays[i] for i in which]), recipe, which)
-            logdets[which] = found.to_numpy()
-            for place, i in enumerate(which):
-                arrays[i] = matrices[place]
-        for i in np.flatnonzero(recipe.is_low_rank).tolist():
-            arrays[i], found = factor(arrays[i], recipe, i)
-            logdets[i] = found.to_numpy()
+        for build, which in jobs:
+            built, found = build([arrays[i] for i in which], recipe, which)
+            unread.append(found)
+            for i, array in zip(which, built, strict=True):
+                arrays[i] = array
     except LinAlgError as error:
         raise too_ill_conditioned(recipe, arrays[0]) from error
+    logdets = np.empty((len(arrays), len(recipe.multiplicities)))
+    for (_, which), found in zip(jobs, unread, strict=True):
+        logdets[which] = found.to_numpy()
+    if not np.isfinite(logdets).all():
+        raise too_ill_conditioned(recipe, arrays[0])
     return Operators(recipe, arrays), recipe.rates(logdets[None])
 
 

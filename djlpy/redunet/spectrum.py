@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray as Numbers
 
 from djlpy.ndarray.array import NDArray
+from djlpy.ops.indexing import ALL, ARRAY, GATHER, SCATTER
 from djlpy.ops.spec import Shape
 
 
@@ -85,3 +86,14 @@ def stacked(arrays: Sequence[NDArray], axis: int = 0) -> NDArray:
 def concatenated(arrays: Sequence[NDArray], axis: int = 0) -> NDArray:
     """Join arrays along an axis that they have."""
     return arrays[0].concat(arrays[1:], axis) if len(arrays) > 1 else arrays[0]
+
+
+def taken(x: NDArray, places: NDArray, axis: int) -> NDArray:
+    """`x.take` of places that are known to be in range. A check would wait for a GPU."""
+    shape = (*x.shape[:axis], *places.shape, *x.shape[axis + 1 :])
+    return GATHER.on((x, places), (shape,), ((*[ALL] * axis, ARRAY),))
+
+
+def put(x: NDArray, first: slice, places: NDArray, values: NDArray) -> None:
+    """`x[first, places] = values`, for places in range whose repeats have equal values."""
+    x._overwrite(SCATTER, (values, places), (first, ARRAY))

@@ -8,19 +8,21 @@ import numpy as np
 
 from djlpy.dtypes import DType
 from djlpy.ndarray.array import NDArray
+from djlpy.ops.indexing import ALL
+from djlpy.redunet.families import families, family_bytes
 from djlpy.redunet.operators import Operators
 from djlpy.redunet.recipe import Recipe
-from djlpy.redunet.spectrum import constant, length, stacked, unit
+from djlpy.redunet.spectrum import concatenated, constant, length, put, taken, unit
 
 Floors: TypeAlias = Callable[[NDArray], NDArray]
 """Gives lower bounds on ‖C_j z‖, shaped (class, sample)."""
 
 
 class Pull(NamedTuple):
-    """C_j z for some rows of a block, or for all if `rows` is None."""
+    """C_j z for some rows of a block."""
 
     j: int
-    rows: NDArray | None
+    rows: NDArray
     product: NDArray
 
 
@@ -36,24 +38,49 @@ class Step(NamedTuple):
 
 def step(z: NDArray, operators: Operators, floors: Floors | None = None) -> Step:
     """Move samples through a layer. With `floors`, skip the classes that they prove negligible."""
-    recipe = operators.recipe
-    if floors is None:
-        pulls = [Pull(j, None, c(z)) for j, c in enumerate(operators.compressions)]
-        lengths = stacked([length(pull.product) for pull in pulls])
-    else:
-        lengths = floors(z)
-        pulls = list(_needed_pulls(z, operators, lengths))
-    membership = (lengths * -recipe.lmbda).softmax(0)
-    # Weights near underflow would make every product below subnormal, and slow.
-    membership = membership * (membership > float(np.finfo(z.dtype).eps) ** 2)
-    weights = (membership * constant(recipe.eta * recipe.shares[:, None], z)).expand_dims(2)
+    return _whole(z, operators) if floors is None else _screened(z, operators, floors(z))
+
+
+def _whole(z: NDArray, operators: Operators) -> Step:
+    recipe, compressions = operators.recipe, operators.compressions
+    most_rows = family_bytes(z.manager) // (z.shape[0] * z.shape[2] * z.dtype.itemsize)
+    ranks = tuple(c.array.shape[1] for c in compressions)
+    alike = families(ranks, recipe.channels, most_rows, z.shape[1])
+    products = [
+        compressions[which[0]].times_each([compressions[j].array for j in which], z)
+        for which in alike
+    ]
+    order = [j for which in alike for j in which]
+    factors = np.array([[compressions[j].factor] for j in order])
+    lengths = concatenated([product.norm(axis=(0, 3)) for product in products])
+    lengths = lengths if (factors == 1).all() else lengths * constant(abs(factors), z)
+    weights = _weights(lengths, recipe, recipe.shares[order, None] * factors)
+    moved, start = operators.expansion.advance(z, recipe.eta), 0
+    for which, product in zip(alike, products, strict=True):
+        product.muli(weights[start : start + len(which)])
+        moved.subi(product.sum(1) if len(which) > 1 else product[:, 0])
+        start += len(which)
+    if order != sorted(order):
+        lengths = taken(lengths, z.manager.create(np.argsort(order)), 0)
+    return Step(unit(moved), lengths, lengths.size)
+
+
+def _screened(z: NDArray, operators: Operators, lengths: NDArray) -> Step:
+    recipe, pulls = operators.recipe, list(_needed_pulls(z, operators, lengths))
+    weights = _weights(lengths, recipe, recipe.shares[:, None])
     moved = operators.expansion.advance(z, recipe.eta)
     for j, rows, product in pulls:
-        if rows is None:
-            moved.subi(product.muli(weights[j]))
-        else:
-            moved[:, rows] = moved.take(rows, 1).subi(product.muli(weights[j].take(rows, 0)))
+        product.muli(taken(weights[j], rows, 0))
+        put(moved, ALL, rows, taken(moved, rows, 1).subi(product))
     return Step(unit(moved), lengths, sum(pull.product.shape[1] for pull in pulls))
+
+
+def _weights(lengths: NDArray, recipe: Recipe, factors: np.ndarray) -> NDArray:
+    """η p_j times each class's factor, shaped (class, sample, 1)."""
+    membership = (lengths * -recipe.lmbda).softmax(0)
+    # Weights near underflow would make every product with them subnormal, and slow.
+    membership = membership * (membership > float(np.finfo(lengths.dtype).eps) ** 2)
+    return (membership * constant(recipe.eta * factors, lengths)).expand_dims(2)
 
 
 def negligible_gap(recipe: Recipe, dtype: DType) -> float:
@@ -80,8 +107,8 @@ def _pulls(z: NDArray, operators: Operators, lengths: NDArray, wanted: NDArray) 
     for j, chosen in enumerate(wanted.to_numpy()):
         if chosen.any():
             rows = z.manager.create(_padded(np.flatnonzero(chosen)))
-            product = operators.compressions[j](z.take(rows, 1))
-            lengths[j, rows] = length(product)
+            product = operators.compressions[j](taken(z, rows, 1))
+            put(lengths, slice(j, j + 1), rows, length(product).expand_dims(0))
             yield Pull(j, rows, product)
 
 

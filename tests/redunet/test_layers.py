@@ -19,6 +19,7 @@ CASES = {
     "fewer rows than columns": ((9, 1, 14), (120,), 3, 500),
     "fewer rows than columns, soft": ((9, 1, 14), (120,), 3, 0.01),
     "both forms": ((70, 3, 12), (50,), 3, 500),
+    "families in any order": ((3, 70, 12, 1, 9, 30, 12, 2), (50,), 3, 1),
     "no memberships": ((30, 40), (40,), 2, 0),
     "one class": ((50,), (40,), 2, 500),
     "even signal": ((9, 1, 14), (3, 8), 3, 500),
