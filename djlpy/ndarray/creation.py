@@ -73,6 +73,12 @@ class CreationMethods:
             tracer.created(array)
         return array
 
+    def _adopt(self: NDManager, host: HostArray[Any]) -> NDArray:
+        """`create` for a fresh NumPy array that nobody else holds, and so needs no copy."""
+        array = self.create(host_array(host, None, None), copy=False)
+        array._flags &= ~BORROWED
+        return array
+
     def decode(self: NDManager, data: bytes) -> NDArray:
         """Read the bytes of `NDArray.encode`."""
         return NDList.decode(data, self).singleton_or_throw()

@@ -12,6 +12,7 @@ from djlpy.ndarray.planning import not_an_array
 
 if TYPE_CHECKING:
     from djlpy.formats import StrPath
+    from djlpy.formats.raw import NamedArray
     from djlpy.ndarray.manager import NDManager
 
 Format = Literal["ndlist", "npz", "safetensors"]
@@ -90,7 +91,7 @@ class NDList(list[NDArray]):
         """The arrays and their names as bytes: DJL's own encoding, npz or safetensors."""
         from djlpy.formats import encode_list
 
-        return encode_list([(array.name, array._on_host()) for array in self], format)
+        return encode_list(self._named(), format)
 
     @classmethod
     def decode(cls, data: bytes, manager: NDManager, source: str = "The data") -> NDList:
@@ -99,30 +100,34 @@ class NDList(list[NDArray]):
 
         if not isinstance(data, bytes | bytearray | memoryview):
             raise DTypeError(f"decode reads bytes, not a {type(data).__name__}; load reads a file")
-        arrays = cls()
-        for name, values in decode_list(data, source):
-            arrays.append(manager.create(values))
-            arrays[-1].name = name
-        return arrays
+        return cls._of(decode_list(data, source), manager)
 
     def save(self, path: StrPath) -> None:
         """Write a .ndlist, .npz or .safetensors file, atomically."""
-        from djlpy.formats import atomic_write
+        from djlpy.formats import save_list
 
         suffix = Path(path).suffix.lower()
         if suffix not in _BY_SUFFIX:
             raise InvalidArgumentError(f"{path} must end in one of {', '.join(_BY_SUFFIX)}")
-        data = self.encode(_BY_SUFFIX[suffix])
-        with atomic_write(path) as file:
-            file.write(data)
+        save_list(path, self._named(), _BY_SUFFIX[suffix])
 
     @classmethod
     def load(cls, path: StrPath, manager: NDManager) -> NDList:
         """Read a file in any of the formats of `encode`, whatever its name."""
-        from djlpy.formats import open_file
+        from djlpy.formats import load_list
 
-        with open_file(path) as file:
-            return cls.decode(file.read(), manager, str(path))
+        return cls._of(load_list(path), manager)
+
+    def _named(self) -> list[NamedArray]:
+        return [(array.name, array._on_host()) for array in self]
+
+    @classmethod
+    def _of(cls, items: Iterable[NamedArray], manager: NDManager) -> NDList:
+        arrays = cls()
+        for name, values in items:
+            arrays.append(manager._adopt(values))
+            arrays[-1].name = name
+        return arrays
 
     def __repr__(self) -> str:
         items = [
