@@ -1,11 +1,12 @@
-"""CuPy's reductions, where they would lose precision or the first NaN."""
+"""CuPy's reductions, where its own would lose the first NaN or take several passes."""
 
 from typing import Any
 
 import cupy
 
 from djlpy.backend import Kernel, Kernels, Specialized
-from djlpy.ops.spec import Spec
+from djlpy.dtypes import real_of
+from djlpy.ops.spec import Shape, Spec
 
 
 def _position(name: str) -> Specialized:
@@ -24,4 +25,18 @@ def _position(name: str) -> Specialized:
     return Specialized(choose)
 
 
-KERNELS: Kernels = {"argmax": _position("argmax"), "argmin": _position("argmin")}
+def _norm(x: Spec, axes: Shape, keepdims: bool) -> Kernel | None:
+    if not (axes and x.size):
+        return None
+    square, real = "norm(x)" if x.dtype.kind == "c" else "x * x", real_of(x.dtype)
+    kernel = cupy.ReductionKernel(
+        "T x", f"{real} y", square, "a + b", "y = sqrt(a)", "0", "length", reduce_type="double"
+    )
+    return lambda x: kernel(x, axis=axes, keepdims=keepdims)
+
+
+KERNELS: Kernels = {
+    "argmax": _position("argmax"),
+    "argmin": _position("argmin"),
+    "norm": Specialized(_norm),
+}

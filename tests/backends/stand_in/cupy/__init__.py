@@ -90,6 +90,10 @@ class ElementwiseKernel:
         self.source = source
 
 
+def ReductionKernel(*source, reduce_type):
+    return lifted({"length": np.linalg.vector_norm}[source[-1]])
+
+
 def _last_nan(position):
     def find(x, axis, keepdims):
         nans = np.isnan(x)
