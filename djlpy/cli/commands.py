@@ -86,7 +86,7 @@ def fit(
     click.echo("\n".join([*dataset.account, *(f"Warning: {text}" for text in dataset.warnings)]))
     trial = try_out(dataset, model, settings, holdout)
     print_trial(trial)
-    fit_on_all(dataset, model, settings).save(out, overwrite=force)
+    fit_on_all(dataset, model, settings, trial).save(out, overwrite=force)
     click.echo(f"Saved {out}, fitted on all {len(dataset.labels):,} rows.")
     if report is not None:
         from djlpy.cli.report import render_report

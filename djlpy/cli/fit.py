@@ -1,6 +1,6 @@
 """`djlpy fit`: score a model on held-out rows, then fit it on all of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import click
 import numpy as np
@@ -14,7 +14,7 @@ from djlpy.cli.split import held_out_rows
 from djlpy.cli.table_model import TableModel
 from djlpy.data.tables.table import some_names
 
-# Past this, a second fit is too long a wait for a comparison that `--layers 0` also gives.
+# Past this, a second model is too long a wait for a comparison that `--layers 0` also gives.
 _MOST_ROWS_TO_COMPARE = 2000
 
 
@@ -35,14 +35,11 @@ def try_out(data: Dataset, model: str, settings: Settings, share: float) -> Tria
     strata = np.zeros_like(groups) if is_regression else data.labels
     is_held = held_out_rows(groups, strata, share, settings.seed)
     rows, labels, held = data.matrix[~is_held], data.labels[~is_held], data.matrix[is_held]
-    training = rows, labels, None if data.groups is None else groups[~is_held]
+    kept_groups = None if data.groups is None else groups[~is_held]
     click.echo(f"Fitting {model} on {counted(len(rows), 'row')} to score it...", err=True)
-    learner = learner_class(model).fit(*training, settings)
-    predictions = {model: learner.predict(held)}
-    if model == "redunet" and settings.layers != 0 and len(data.labels) <= _MOST_ROWS_TO_COMPARE:
-        click.echo("Fitting it with no layers, for comparison...", err=True)
-        shallow = learner_class(model).fit(*training, replace(settings, layers=0))
-        predictions["redunet with no layers"] = shallow.predict(held)
+    learner = learner_class(model).fit(rows, labels, kept_groups, settings)
+    rivals = learner.rivals(settings) if len(data.labels) <= _MOST_ROWS_TO_COMPARE else {}
+    predictions = {name: each.predict(held) for name, each in {model: learner, **rivals}.items()}
     if is_regression:
         predictions["baseline: the mean"] = np.full(len(held), labels.mean())
     else:
@@ -74,8 +71,8 @@ def print_trial(trial: Trial) -> None:
         click.echo(f"{confusion[0]}\n{aligned(confusion[1])}\n")
 
 
-def fit_on_all(data: Dataset, model: str, settings: Settings) -> TableModel:
+def fit_on_all(data: Dataset, model: str, settings: Settings, trial: Trial) -> TableModel:
     """Fit the model that is saved."""
     click.echo(f"Fitting {model} on all {counted(len(data.labels), 'row')}...", err=True)
-    learner = learner_class(model).fit(data.matrix, data.labels, data.groups, settings)
+    learner = trial.learner.refit(data.matrix, data.labels, data.groups, settings)
     return TableModel(model, data.schema, learner)

@@ -1,7 +1,7 @@
 """What the two estimators share: parameters, fitting, features and state."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,25 +12,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from djlpy.errors import DataError, FormatError
 from djlpy.ndarray.manager import NDManager
-from djlpy.sklearn.calibration import Calibration
-from djlpy.sklearn.columns import ColumnCode, Floats, Integers
-from djlpy.sklearn.pipeline import Arrays, Pipeline, State
-from djlpy.sklearn.search import Search, first_components
-from djlpy.sklearn.settings import Depth, Settings, check_params
-from djlpy.sklearn.training_set import TrainingSet, mixed_order
-from djlpy.sklearn.validation import ONE_FOLD_ROWS, Score, Validation
+from djlpy.sklearn.parameters import check_params
+from djlpy.tabular import Depth, Fitting, Given, Pipeline
+from djlpy.tabular.columns import Floats, Integers
+from djlpy.tabular.pipeline import Arrays, State
 
 _STATE_VERSION = 1
-_MOST_SEARCH_ROWS = 8000
-# Layers whose steps add up to more than this change the lengths enough to need calibrating.
-_SHORT_WAY = 0.5
 _TABLE = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class ReduNetEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """The base of `ReduNetClassifier` and `ReduNetTransformer`."""
-
-    _classifies: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -74,47 +66,23 @@ class ReduNetEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
                 f"Expected two or more classes, received one class: {self.classes_[0]}."
             )
         self._pipeline = self._build(x, labels, _group_numbers(groups, len(x)))
+        rates = self._pipeline.network.loss_dict
+        self.loss_curve_ = {name: list(map(float, values)) for name, values in rates.items()}
         return self
 
     def _build(self, x: Floats, labels: Integers, groups: Integers | None) -> Pipeline:
-        manager = self._new_manager()
+        return self._search(x, labels, groups).transformer(self._depth())
+
+    def _search(self, x: Floats, labels: Integers, groups: Integers | None) -> Fitting:
+        components = None if self.n_components == "auto" else int(self.n_components)
+        given = Given(components, _unless_auto(self.bandwidth), _unless_auto(self.eps), self.dtype)
         rng = check_random_state(self.random_state)
-        order, code = mixed_order(labels, rng), ColumnCode.fit(x)
-        coded = manager.create(code(x[order]).astype(self.dtype, order="C"))
-        rows = TrainingSet(coded, labels[order], rng.randint(1 << 30))
-        depth = Depth(int(self.n_layers), float(self.eta), float(self.lmbda))
-        score = self._choose(rows, None if groups is None else groups[order], depth)
-        lifting = rows.lifting(score.settings)
-        network, features = rows.network(lifting(rows.x), score.settings, depth)
-        operators = rows.operators(features, score.settings) if self._classifies else None
-        self.eps_, self.bandwidth_ = rows.eps(score.settings), score.settings.bandwidth
-        self.loss_curve_ = {name: list(map(float, v)) for name, v in network.loss_dict.items()}
-        calibration = self._weighted(score.calibration, labels)
-        return Pipeline(manager, code, lifting, network, operators, calibration)
+        fitting = Fitting(x, labels, groups, given, rng, self._new_manager())
+        self.eps_, self.bandwidth_ = fitting.eps, fitting.settings.bandwidth
+        return fitting
 
-    def _choose(self, rows: TrainingSet, groups: Integers | None, depth: Depth) -> Score:
-        """Search with no layers, which changes the order of the candidates little."""
-        count = len(rows.x)
-        start = Settings(
-            int(_unless_auto(self.n_components) or first_components(count)),
-            bandwidth=_unless_auto(self.bandwidth) or 1.0,
-            fixed_eps=_unless_auto(self.eps),
-        )
-        validation = Validation(rows, groups, _MOST_SEARCH_ROWS)
-        if count >= ONE_FOLD_ROWS and validation.folds:
-            # The one fold has rows enough for the metric, which is most of the work.
-            rows.learner = validation.folds[0].kept.learner
-        score = Search(validation.score, start).run(
-            count, components=self.n_components == "auto", bandwidth=self.bandwidth == "auto"
-        )
-        is_deep, is_long = depth.layers * depth.eta > _SHORT_WAY, count > 2 * _MOST_SEARCH_ROWS
-        if self._classifies and (is_deep or is_long):
-            validation = Validation(rows, groups, count) if is_long else validation
-            return validation.score(score.settings, depth if is_deep else None)
-        return score
-
-    def _weighted(self, calibration: Calibration, labels: Integers) -> Calibration:
-        return calibration
+    def _depth(self) -> Depth:
+        return Depth(int(self.n_layers), float(self.eta), float(self.lmbda))
 
     def _new_manager(self) -> NDManager:
         return NDManager.new_base_manager(backend=self.backend, device=self.device)

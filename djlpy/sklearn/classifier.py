@@ -10,8 +10,8 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from djlpy.errors import InvalidArgumentError
 from djlpy.sklearn.base import ReduNetEstimator
-from djlpy.sklearn.calibration import Calibration
-from djlpy.sklearn.columns import Floats, Integers
+from djlpy.tabular import CLASSIFYING, Pipeline
+from djlpy.tabular.columns import Floats, Integers
 
 
 class ReduNetClassifier(ClassifierMixin, ReduNetEstimator):  # type: ignore[misc]
@@ -36,17 +36,15 @@ class ReduNetClassifier(ClassifierMixin, ReduNetEstimator):  # type: ignore[misc
     `bandwidth_`, `eps_` and `loss_curve_`, the training rows' coding rates after each layer.
     """
 
-    _classifies = True
-
     def __init__(
         self,
-        n_layers: int = 2,
+        n_layers: int = CLASSIFYING.layers,
         *,
         n_components: int | str = "auto",
         bandwidth: float | str = "auto",
         eps: float | str = "auto",
-        eta: float = 0.2,
-        lmbda: float = 50.0,
+        eta: float = CLASSIFYING.eta,
+        lmbda: float = CLASSIFYING.lmbda,
         class_weight: dict[Any, float] | str | None = None,
         dtype: str = "float64",
         random_state: int | np.random.RandomState | None = 0,
@@ -78,9 +76,11 @@ class ReduNetClassifier(ClassifierMixin, ReduNetEstimator):  # type: ignore[misc
         labels: np.ndarray = self.classes_[likeliest]
         return labels
 
-    def _weighted(self, calibration: Calibration, labels: Integers) -> Calibration:
+    def _build(self, x: Floats, labels: Integers, groups: Integers | None) -> Pipeline:
         y = self.classes_[labels]
         weights = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
         if not (np.isfinite(weights) & (weights > 0)).all():
             raise InvalidArgumentError(f"Expected positive class weights, not {self.class_weight}.")
-        return replace(calibration, offsets=calibration.offsets + np.log(weights))
+        pipeline = self._search(x, labels, groups).classifier(self._depth())
+        offsets = pipeline.calibration.offsets + np.log(weights)
+        return replace(pipeline, calibration=replace(pipeline.calibration, offsets=offsets))

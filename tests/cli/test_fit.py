@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from sklearn import metrics
 
 from djlpy.cli.evaluation import Evaluation
 from djlpy.formats import ModelFile
+from djlpy.sklearn import ReduNetClassifier
 
 
 def score(result, name):
@@ -31,13 +34,45 @@ def test_fit_predict_transform(djlpy, fit, trees, model):
     assert metrics.silhouette_score(features, trees["kind"]) > 0.2
 
 
-def test_a_long_table_is_fitted_twice_in_single_precision(djlpy, fit, trees, monkeypatch):
+def probabilities(djlpy):
+    return np.array(djlpy("predict model data.csv --probabilities").rows)[1:, 1:].astype(float)
+
+
+def test_redunet_is_the_estimator_at_its_defaults(djlpy, fit, trees):
+    del trees["soil"]
+    assert score(fit(trees, "--model redunet --seed 3"), "redunet with no layers") == 1
+    x = np.column_stack([trees["height"], trees["girth"]])
+    expected = ReduNetClassifier(random_state=3).fit(x, trees["kind"]).predict_proba(x)
+    np.testing.assert_allclose(probabilities(djlpy), expected, atol=1e-9)
+
+
+def test_a_long_table_is_searched_once_in_single_precision(djlpy, fit, trees, monkeypatch):
     monkeypatch.setattr("djlpy.cli.fit._MOST_ROWS_TO_COMPARE", 40)
     monkeypatch.setattr("djlpy.cli.learners.redunet._MOST_DOUBLE_ROWS", 40)
-    assert fit(trees, "--model redunet").stderr.count("Fitting") == 2
+    monkeypatch.setattr("djlpy.cli.learners.redunet._ROWS_TO_SETTLE", 40)
+    assert "no layers" not in fit(trees, "--model redunet").stdout
     assert djlpy("predict model data.csv").rows[1:] == [[name] for name in trees["kind"]]
     with ModelFile("model", "table model", 1) as file:
-        assert file.metadata["learner"]["params"]["dtype"] == "float32"
+        assert file.metadata["learner"]["operators"]["counts"] == [20, 20, 20]
+        assert file.shapes["lifting.landmarks"][0] == 45
+        assert file.read("lifting.landmarks").dtype == "float32"
+
+
+def test_a_class_that_the_groups_hold_out_is_in_the_saved_model(djlpy, fit, trees, monkeypatch):
+    monkeypatch.setattr("djlpy.cli.learners.redunet._ROWS_TO_SETTLE", 1)
+    trees["kind"] = ["oak" if kind == "oak" else "other" for kind in trees["kind"]]
+    trees["plot"] = ["a" if at % 3 == 2 or at < 30 else "b" for at in range(60)]
+    result = fit(trees, "--model redunet --group plot")
+    assert "the groups leave no training row of 'oak'" in result.stdout
+    assert djlpy("predict model data.csv").rows[1:] == [[name] for name in trees["kind"]]
+
+
+def test_redunet_needs_no_scikit_learn(save, trees):
+    save(trees)
+    program = "import sys; sys.modules['sklearn'] = None; from djlpy.cli import main; main()"
+    line = "fit data.csv --label kind --out model".split()
+    subprocess.run([sys.executable, "-c", program, *line], check=True, capture_output=True)
+    assert Path("model").exists()
 
 
 def test_linear_is_least_squares(djlpy, fit, trees):

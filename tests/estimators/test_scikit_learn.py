@@ -69,8 +69,13 @@ def test_bad_input_names_its_cause():
         ReduNetClassifier().fit(np.where(X > 7, np.inf, X), Y)
     with pytest.raises(DataError, match=r"\(150,\), received \(2,\)"):
         ReduNetClassifier().fit(X, Y, groups=[1, 2])
-    with pytest.raises(InvalidArgumentError, match="positive class weights"):
-        ReduNetClassifier(class_weight={0: -1}).fit(X, Y)
+
+
+@pytest.mark.parametrize("weights", [{0: -1}, {0: np.nan}, {7: 2}, "even"])
+def test_bad_class_weights_are_refused_before_the_search(weights, monkeypatch):
+    monkeypatch.delattr("djlpy.sklearn.base.Fitting")
+    with pytest.raises(ValueError, match=r"class.weight"):
+        ReduNetClassifier(class_weight=weights).fit(X, Y)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,14 @@ class Learner(ABC):
     def fit(cls, rows: Array, labels: Array, groups: Array | None, settings: Settings) -> Self:
         """Learn class numbers or amounts."""
 
+    def refit(self, rows: Array, labels: Array, groups: Array | None, settings: Settings) -> Self:
+        """Return a model of these rows, which include the ones that this model learnt from."""
+        return self.fit(rows, labels, groups, settings)
+
+    def rivals(self, settings: Settings) -> dict[str, "Learner"]:
+        """Return simpler models of the same rows, by name, to score beside this one."""
+        return {}
+
     @classmethod
     @abstractmethod
     def from_state(

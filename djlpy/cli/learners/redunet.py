@@ -1,53 +1,73 @@
-"""`--model redunet`: the scikit-learn classifier at its defaults."""
+"""`--model redunet`: the model of `ReduNetClassifier` at its defaults."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from djlpy.cli.learners.base import Array, Learner, Placement, Settings, State
 from djlpy.redunet import plots
-from djlpy.sklearn import ReduNetClassifier
+from djlpy.tabular import CLASSIFYING, Depth, Fitting, Given, Pipeline
 
 # float32 halves the time and the file. A short table is quick anyway.
 _MOST_DOUBLE_ROWS = 2000
+# From here on, more rows would add no landmarks and nothing to the metric.
+_ROWS_TO_SETTLE = 6000
 
 
+@dataclass
 class ReduNet(Learner):
-    """A fitted `ReduNetClassifier`."""
+    """`seen` lists the classes that it knows: holding out whole groups can leave one out."""
 
-    def __init__(self, classifier: ReduNetClassifier) -> None:
-        self._classifier = classifier
+    pipeline: Pipeline
+    seen: Array
+    fitting: Fitting | None = None
+    rows: int = 0
 
     @classmethod
     def fit(cls, rows: Array, labels: Array, groups: Array | None, settings: Settings) -> Self:
-        classifier = ReduNetClassifier(random_state=settings.seed, **settings.placement._asdict())
-        if len(rows) > _MOST_DOUBLE_ROWS:
-            classifier.set_params(dtype="float32")
-        if settings.layers is not None:
-            classifier.set_params(n_layers=settings.layers)
-        return cls(classifier.fit(rows, labels, groups=groups))
+        seen, labels = np.unique(labels, return_inverse=True)
+        given = Given(dtype="float32" if len(rows) > _MOST_DOUBLE_ROWS else "float64")
+        rng, manager = np.random.RandomState(settings.seed), settings.placement.new_manager()
+        fitting = Fitting(rows, labels, groups, given, rng, manager)
+        return cls(fitting.classifier(_depth(settings)), seen, fitting, len(rows))
+
+    def refit(self, rows: Array, labels: Array, groups: Array | None, settings: Settings) -> Self:
+        is_settled = self.rows >= _ROWS_TO_SETTLE and len(self.seen) == len(np.unique(labels))
+        if not (self.fitting and is_settled):
+            return super().refit(rows, labels, groups, settings)
+        pipeline = self.fitting.rebuilt(self.pipeline, _depth(settings), rows, labels)
+        return type(self)(pipeline, self.seen)
+
+    def rivals(self, settings: Settings) -> dict[str, Learner]:
+        if not self.fitting or settings.layers == 0:
+            return {}
+        shallow = self.fitting.classifier(replace(CLASSIFYING, layers=0))
+        return {"redunet with no layers": ReduNet(shallow, self.seen)}
 
     @classmethod
     def from_state(
         cls, metadata: dict[str, Any], arrays: Mapping[str, Array], placement: Placement
     ) -> Self:
-        return cls(ReduNetClassifier.from_state(metadata, arrays, *placement))
+        return cls(Pipeline.from_state(metadata, arrays, placement.new_manager()), arrays["seen"])
 
     def state(self) -> State:
-        return self._classifier.state()
+        metadata, arrays = self.pipeline.state()
+        return metadata, {**arrays, "seen": self.seen}
 
     def outputs(self, rows: Array) -> Array:
-        # Holding out whole groups can leave a class with no training rows.
-        seen = self._classifier.classes_
-        known = self._classifier.predict_proba(rows)
-        probabilities = np.zeros((len(rows), seen.max() + 1), known.dtype)
-        probabilities[:, seen] = known
+        probabilities = np.zeros((len(rows), self.seen.max() + 1))
+        probabilities[:, self.seen] = self.pipeline.probabilities(rows)
         return probabilities
 
     def features(self, rows: Array) -> Array:
-        return np.asarray(self._classifier.transform(rows))
+        return self.pipeline.features(rows)
 
     def curve(self) -> Any:
-        rates = self._classifier.loss_curve_
+        rates = self.pipeline.network.loss_dict
         return plots.loss_curves(rates) if rates.get("loss_total") else None
+
+
+def _depth(settings: Settings) -> Depth:
+    return CLASSIFYING if settings.layers is None else replace(CLASSIFYING, layers=settings.layers)

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from djlpy.ndarray.array import NDArray
-from djlpy.sklearn.columns import Integers
+from djlpy.tabular.columns import Integers
 
 _PROBE_RIDGE = 0.1
 _MOST_AXES = 64

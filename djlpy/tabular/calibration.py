@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from djlpy.sklearn.columns import Floats, Integers
+from djlpy.tabular.columns import Floats, Integers
 
 # λ is fitted in units of the lengths' spread. These weak priors decide only where rows are few.
 _PRIOR_SLOPE = 2.0

@@ -9,10 +9,10 @@ import numpy as np
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.manager import NDManager
 from djlpy.redunet import Architecture, Operators
-from djlpy.sklearn.calibration import Calibration
-from djlpy.sklearn.columns import ColumnCode, Floats
-from djlpy.sklearn.lifting import Lifting
-from djlpy.sklearn.metric import Metric
+from djlpy.tabular.calibration import Calibration
+from djlpy.tabular.columns import ColumnCode, Floats
+from djlpy.tabular.lifting import Lifting
+from djlpy.tabular.metric import Metric
 
 Arrays: TypeAlias = Mapping[str, np.ndarray]
 State: TypeAlias = tuple[dict[str, Any], dict[str, np.ndarray]]
@@ -44,8 +44,8 @@ class Pipeline:
     def _in_blocks(self, x: Floats, finish: Callable[[NDArray], NDArray]) -> Floats:
         results = []
         for start in range(0, len(x), _BLOCK_ROWS):
-            coded = self.code(x[start : start + _BLOCK_ROWS]).astype(self.lifting.centre.dtype)
-            z = self.network(self.lifting(self.manager.create(coded)))
+            coded = self.code(x[start : start + _BLOCK_ROWS], self.lifting.centre.dtype)
+            z = self.network(self.lifting(self.manager.create(coded, copy=False)))
             results.append(finish(z).to_numpy())
         return np.concatenate(results)
 

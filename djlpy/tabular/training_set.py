@@ -6,10 +6,10 @@ import numpy as np
 
 from djlpy.ndarray.array import NDArray
 from djlpy.redunet import Architecture, Operators, Vector
-from djlpy.sklearn.columns import Integers
-from djlpy.sklearn.lifting import Lifting
-from djlpy.sklearn.metric import MetricLearner
-from djlpy.sklearn.settings import Depth, Settings
+from djlpy.tabular.columns import Integers
+from djlpy.tabular.lifting import Lifting
+from djlpy.tabular.metric import MetricLearner
+from djlpy.tabular.settings import Depth, Settings
 
 
 class TrainingSet:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from djlpy.ndarray.array import NDArray
-from djlpy.sklearn.calibration import Calibration
-from djlpy.sklearn.columns import Floats, Integers
-from djlpy.sklearn.lifting import Lifting
-from djlpy.sklearn.settings import Depth, Settings
-from djlpy.sklearn.training_set import TrainingSet
+from djlpy.tabular.calibration import Calibration
+from djlpy.tabular.columns import Floats, Integers
+from djlpy.tabular.lifting import Lifting
+from djlpy.tabular.settings import Depth, Settings
+from djlpy.tabular.training_set import TrainingSet
 
 ONE_FOLD_ROWS = 900
 _MOST_HELD_OUT = 3000

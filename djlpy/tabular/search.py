@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from djlpy.sklearn.settings import Settings
-from djlpy.sklearn.validation import Score
+from djlpy.tabular.settings import Settings
+from djlpy.tabular.validation import Score
 
 # Errors are Brier scores summed over the held-out rows, where a confident mistake counts 2.
 _SOLVED = 2.0

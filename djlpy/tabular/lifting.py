@@ -9,7 +9,7 @@ from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.functions import concat
 from djlpy.ops.linalg import finite
 from djlpy.ops.positive_definite import INVERSE_CHOLESKY
-from djlpy.sklearn.metric import Metric, squared_distances
+from djlpy.tabular.metric import Metric, squared_distances
 
 # Taking out all of the mean would make two opposite classes share one line.
 _CENTRING = 0.9

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 from numpy.typing import NDArray as Numbers
 
 Floats: TypeAlias = Numbers[np.float64]
 Integers: TypeAlias = Numbers[np.intp]
 
 _KNOTS = 65
+_BLOCK_ROWS = 256
 # The gap between any two numbers up to this is finite.
 _LARGEST = np.finfo(np.float64).max / 2
 _MOST_RAMPS_A_COLUMN = 12
@@ -55,24 +57,33 @@ class ColumnCode:
         levels[is_flag] *= gap / np.ptp(levels[is_flag], axis=1, keepdims=True)
         return cls(gapped, varying, knots, levels, ramp_columns, ramp_edges)
 
-    def __call__(self, x: Floats) -> Floats:
+    def __call__(self, x: Floats, dtype: DTypeLike) -> Floats:
         """Code rows. A value past the training range counts as the nearest end of it."""
         if not len(self.varying):
-            return np.zeros((len(x), 1))
-        levels = _with_flags(x, self.gapped)[self.varying]
+            return np.zeros((len(x), 1), dtype)
+        levels = self._level_of_each(x).T
+        coded: Floats = np.empty((len(x), len(self.varying) + len(self.ramp_columns)), dtype)
+        coded[:, : len(self.varying)] = levels
+        start, end = self.ramp_edges
+        # So scaled, the squared distance over a column's ramps is about twice the gap in level.
+        middle, scale = np.clip(0, start, end), np.sqrt(2 / (end - start))
+        for rows in (slice(at, at + _BLOCK_ROWS) for at in range(0, len(x), _BLOCK_ROWS)):
+            ramps = np.minimum(np.maximum(levels[rows, self.ramp_columns], start), end)
+            coded[rows, len(self.varying) :] = (ramps - middle) * scale
+        return coded
+
+    def _level_of_each(self, x: Floats) -> Floats:
+        """Shaped (varying column, row)."""
+        levels: Floats = np.ascontiguousarray(_with_flags(x, self.gapped)[self.varying])
         # An exact change of units keeps the slopes finite even between subnormal numbers.
         shifts = 500 - np.frexp(np.abs(self.knots).max(axis=1, keepdims=True))[1]
         with np.errstate(over="ignore"):
-            levels, shifted = np.ldexp(levels, shifts, out=levels), np.ldexp(self.knots, shifts)
+            np.ldexp(levels, shifts, out=levels)
+        shifted = np.ldexp(self.knots, shifts)
         for column, knots, at_knots in zip(levels, shifted, self.levels, strict=True):
             column[:] = np.interp(column, knots, at_knots)
         levels[np.isnan(levels)] = 0
-        start, end = self.ramp_edges[..., None]
-        ramps = levels[self.ramp_columns].clip(start, end)
-        ramps -= np.clip(0, start, end)
-        # So scaled, the squared distance over a column's ramps is about twice the gap in level.
-        ramps *= np.sqrt(2 / (end - start))
-        return np.concatenate([levels, ramps]).T
+        return levels
 
 
 def _with_flags(x: Floats, gapped: Integers) -> Floats:
