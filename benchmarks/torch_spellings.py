@@ -7,12 +7,6 @@ from torch import fft, linalg
 from torch.nn import functional
 
 
-def _assigned(x, index, value):
-    x = x * 1
-    x[index] = value
-    return x
-
-
 def _inverse_cholesky(a):
     factor = linalg.cholesky(a)
     identity = torch.eye(a.shape[-1], dtype=a.dtype, device=a.device)
@@ -62,7 +56,6 @@ SPELLINGS = {
     "to_degrees": torch.rad2deg,
     "to_radians": torch.deg2rad,
     "index backwards": lambda x: x.flip(-1)[..., ::2],
-    "assign by an array": lambda x, i, v: _assigned(x, i, v),
     "take": lambda x, i: x.index_select(1, i),
     "gather": lambda x, i: x.gather(1, i),
     "scatter": lambda x, i, v: x.scatter(1, i, v),

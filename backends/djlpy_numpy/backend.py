@@ -48,6 +48,8 @@ class NumPyBackend(Backend):
             **sorting.KERNELS,
         }
         super().__init__("numpy", device, kernels)
+        # NumPy copies a broadcast or gapped operand whose runs are shorter than its buffer.
+        self.context.run(np.setbufsize, 1024)
 
     def from_numpy(self, array: HostArray[Any]) -> Any:
         return array

@@ -1,6 +1,7 @@
 """Elementwise kernels that are tuned for NumPy on the CPU."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,12 @@ def _pow(x: Spec, exponent: Spec) -> Kernel:
     @takes_out
     def power(x: Any, exponent: Any, out: Any = None) -> Any:
         whole = exponent.item()
-        if not whole.is_integer() or -1 <= whole <= 2:
+        if whole == 2:
+            return np.square(x, out)
+        if whole == 3:
+            squares = np.square(x)
+            return np.multiply(squares, x, squares if out is None else out)
+        if not whole.is_integer() or -1 <= whole <= 1 or x.min() >= 0:
             return np.power(x, exponent, out)
         # A negative base takes NumPy off its vector loop, and a hundred times as long.
         sizes = np.abs(x)
@@ -84,17 +90,22 @@ def _where(condition: Spec, a: Spec, b: Spec) -> Kernel:
     return where
 
 
-def _sigmoid(x: Spec) -> Kernel | None:
+def _over_logistic(x: Spec, by_x: bool) -> Kernel | None:
+    """`1 / (1 + exp(-x))`, or `x` over the same."""
     one = np.ones((), x.dtype)
+
+    def denominator(x: Any, out: Any) -> Any:
+        out = np.negative(x, out)
+        return np.add(np.exp(out, out), one, out)
+
+    def silu(x: Any) -> Any:
+        return np.divide(x, out := denominator(x, None), out)
 
     @takes_out
     def sigmoid(x: Any, out: Any = None) -> Any:
-        out = np.negative(x, out)
-        np.exp(out, out)
-        np.add(out, one, out)
-        return np.divide(one, out, out)
+        return np.divide(one, out := denominator(x, out), out)
 
-    return sigmoid if x.ndim else None
+    return (silu if by_x else sigmoid) if x.ndim else None
 
 
 def _sigmoid_gradient(g: Spec, result: Spec) -> Kernel | None:
@@ -108,14 +119,15 @@ def _sigmoid_gradient(g: Spec, result: Spec) -> Kernel | None:
     return gradient if g.ndim else None
 
 
+def _when_small(kernel: Kernel, limit: int = _LARGE) -> Specialized:
+    """One call for small arrays. Large ones are faster in the portable, vectorised passes."""
+    return Specialized(lambda *specs: kernel if max(s.size for s in specs) < limit else None)
+
+
 def logical_kernels(library: Any) -> Kernels:
-    """One call for a small array. A large one is faster in the portable, vectorised passes."""
-
-    def when_small(kernel: Kernel) -> Specialized:
-        return Specialized(lambda *specs: kernel if max(s.size for s in specs) < _LARGE else None)
-
+    """The logical ops of NumPy or Torch."""
     names = ("logical_and", "logical_not", "logical_or", "logical_xor")
-    return {name: when_small(getattr(library, name)) for name in names}
+    return {name: _when_small(getattr(library, name)) for name in names}
 
 
 def _softplus(x: Spec) -> Kernel | None:
@@ -123,16 +135,27 @@ def _softplus(x: Spec) -> Kernel | None:
     return (lambda x: np.logaddexp(x, zero)) if x.size < _LARGE // 16 else None
 
 
+def _xlogy(a: Spec, b: Spec) -> Kernel | None:
+    if a.dtype.itemsize == 2 or max(a.size, b.size) >= _LARGE // 4:
+        return None
+    from scipy.special import xlogy
+
+    return xlogy  # type: ignore[no-any-return]
+
+
 KERNELS: Kernels = {
     "clip": clip,
     **logical_kernels(np),
+    "logaddexp": _when_small(np.logaddexp, _LARGE // 4),
     "maximum": _bound(np.maximum),
     "minimum": _bound(np.minimum),
     "pow": Specialized(_pow),
     "relu": Specialized(_relu),
     "relu_gradient": Specialized(_relu_gradient),
-    "sigmoid": Specialized(_sigmoid),
+    "sigmoid": Specialized(partial(_over_logistic, by_x=False)),
     "sigmoid_gradient": Specialized(_sigmoid_gradient),
+    "silu": Specialized(partial(_over_logistic, by_x=True)),
     "softplus": Specialized(_softplus),
     "where": Specialized(_where),
+    "xlogy": Specialized(_xlogy),
 }

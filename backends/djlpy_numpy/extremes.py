@@ -49,8 +49,8 @@ def _position(name: str) -> Specialized:
 
 
 def _all_finite(x: Any) -> Any:
-    finite = np.isfinite(x)
-    return np.bool_(np.count_nonzero(finite) == finite.size)
+    # A search for a zero byte starts sooner than any reduction.
+    return np.False_ if 0 in np.isfinite(x).tobytes() else np.True_
 
 
 KERNELS: Kernels = {

@@ -20,7 +20,11 @@ _SMALL = 1 << 10
 def checked_indices(indices: Any, size: int) -> Any:
     """Make indices non-negative, or raise. Usually they are already, which one pass shows."""
     unsigned = indices.view(np.uint64)
-    if indices.size == 0 or unsigned.item(unsigned.argmax()) < size:
+    if indices.size > _SMALL:
+        largest = unsigned.max()
+    else:
+        largest = unsigned.item(unsigned.argmax()) if indices.size else -1
+    if largest < size:
         return indices
     if indices.min() < -size or indices.max() >= size:
         raise IndexingError(out_of_range(size))
@@ -77,11 +81,14 @@ def scatter(x: Any, values: Any, *args: Any) -> Any:
 
 def _scatter_add(x: Any, values: Any, *args: Any) -> Any:
     *indices, key = args
-    count = len(indices)
-    if values.size > _SMALL // 4 and _leads(x, key, count):
-        places, width = _flat_positions(x.shape[:count], indices), math.prod(x.shape[count:])
-        if width > 1:
+    first, count = key.index(ARRAY), len(indices)
+    adjacent = key[:first] == (ALL,) * first and _leads(x, key[first:], count)
+    if values.size > _SMALL // 4 and adjacent:
+        places = _flat_positions(x.shape[first : first + count], indices)
+        if (width := math.prod(x.shape[first + count :])) > 1:
             places = (places * width)[..., None] + np.arange(width)
+        if first:
+            places = np.arange(0, x.size, math.prod(x.shape[first:]))[:, None] + places.ravel()
         np.add.at(x.reshape(-1), places.ravel(), values.ravel())
     else:
         np.add.at(x, filled(key, indices), values)
@@ -93,24 +100,27 @@ def _grid(shape: Shape, axis: int) -> list[Any]:
     return list(np.ix_(*[np.arange(1 if a == axis else size) for a, size in enumerate(shape)]))
 
 
-def _positions_along(shape: Shape, axis: int) -> Kernel:
+def _positions_along(shape: Shape, indices: Spec, axis: int) -> Kernel:
     """A function from indices along an axis to positions in the flattened array."""
-    step = math.prod(shape[axis + 1 :])
+    step = np.array(math.prod(shape[axis + 1 :]))
 
     def find_starts() -> Any:
         return np.ravel_multi_index(_grid(shape, axis), shape)
 
-    # A plan outlives its arrays, so it keeps only a small table.
-    kept = find_starts() if math.prod(shape) <= _SMALL * shape[axis] else None
-    return lambda indices: (
-        (indices * step if step > 1 else indices) + (find_starts() if kept is None else kept)
-    )
+    if len(shape) == 1:
+        return np.asarray
+    # A plan outlives its arrays, so it keeps only a small table. A whole one is added sooner.
+    if math.prod(shape) > _SMALL * shape[axis]:
+        return lambda indices: (indices if step == 1 else indices * step) + find_starts()
+    starts = find_starts()
+    starts = np.broadcast_to(starts, indices.shape).copy() if indices.size <= _SMALL else starts
+    return starts.__add__ if step == 1 else lambda indices: indices * step + starts
 
 
 def _take_along_axis(x: Spec, indices: Spec, axis: int) -> Kernel | None:
     if not x.size:
         return None
-    positions, small = _positions_along(x.shape, axis), x.size <= _SMALL
+    positions, small = _positions_along(x.shape, indices, axis), x.size <= _SMALL
 
     def take_along_axis(x: Any, indices: Any) -> Any:
         if small or x.flags.c_contiguous:
@@ -123,7 +133,7 @@ def _take_along_axis(x: Spec, indices: Spec, axis: int) -> Kernel | None:
 def _put_along_axis(x: Spec, indices: Spec, values: Spec, axis: int, add: bool) -> Kernel | None:
     if not x.size:
         return None
-    positions = _positions_along(x.shape, axis)
+    positions = _positions_along(x.shape, indices, axis)
     write: Kernel = np.add.at if add else operator.setitem
 
     def put_along_axis(x: Any, indices: Any, values: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 # directly they keep float32, and answer a failure with NaN, which the core refuses.
 from numpy.linalg import _umath_linalg as lapack
 
-from djlpy.backend import Kernel, Kernels, Specialized
+from djlpy.backend import Kernel, Kernels, Specialized, takes_out
 from djlpy.ops.spec import Spec
 
 _SMALL = 1 << 16
@@ -19,6 +19,8 @@ _SMALL = 1 << 16
 _UNPACKED = 1_000_000
 """Multiplications, up to which OpenBLAS's AVX-512 kernels skip their copy of the operands."""
 _THIN = 16
+_LONG = 256
+"""From this length of its rows, an outer product is fastest as an elementwise one."""
 
 
 @cache
@@ -58,10 +60,23 @@ def _thin_product(a: Spec, b: Spec) -> Kernel | None:
     return gradient if rows <= _THIN else forward
 
 
+def _outer(columns: Any, rows: Any) -> Any:
+    return np.multiply(columns, np.ascontiguousarray(rows))
+
+
+@takes_out
+def _with_vector(a: Any, b: Any, out: Any = None) -> Any:
+    # `dot` copies a matrix with gaps for BLAS, which is faster than the loop of `matmul`.
+    gaps = min(map(abs, (a if a.ndim == 2 else b).strides)) > a.itemsize
+    return a.dot(b, out) if gaps else np.matmul(a, b, out)
+
+
 def _matmul(a: Spec, b: Spec) -> Kernel:
     if a.dtype == np.float16:
         # NumPy has no BLAS for float16.
         return lambda a, b: np.matmul(a, b, dtype=np.float32).astype(np.float16)
+    if min(a.ndim, b.ndim) >= 2 and a.shape[-1] == 1 and (a.ndim + b.ndim > 4 or b.size >= _LONG):
+        return _outer
     if a.ndim > 2 and b.ndim == 2:
         rows, shape = (math.prod(a.shape[:-1]), a.shape[-1]), (*a.shape[:-1], b.shape[-1])
         return lambda a, b: np.matmul(a.reshape(rows), b).reshape(shape)
@@ -69,6 +84,8 @@ def _matmul(a: Spec, b: Spec) -> Kernel:
         return np.matmul
     if a.ndim == b.ndim == 2 and a.dtype == np.float32 and (thin := _thin_product(a, b)):
         return thin
+    if a.ndim + b.ndim == 3 and max(a.size, b.size) > _SMALL:
+        return _with_vector
     # Unlike `matmul`, `dot` gives an outer product to BLAS.
     outer = a.shape[-1] == 1
     return np.ndarray.dot if outer or a.size * b.size // b.shape[0] <= _SMALL else np.matmul

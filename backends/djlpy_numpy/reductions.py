@@ -10,6 +10,7 @@ import numpy as np
 from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.dtypes import DType, float64, promote, real_of
 from djlpy.ops.reductions import count
+from djlpy.ops.rules import reduced_shape
 from djlpy.ops.spec import Shape, Spec
 from djlpy_numpy import sums
 from djlpy_numpy.folding import Run, folded, in_memory_order, plainly, runs_of
@@ -43,7 +44,7 @@ def _sum_step(dtype: DType, run: Run) -> Kernel:
     if length <= BLOCK:
         add: Kernel = partial(np.add.reduce, axis=1) if alone else partial(np.matmul, ones)
         return lambda x: add(x.reshape(run))
-    if outer == 1:
+    if outer == 1 and (inner < 8 * _WIDE or length > 16 * BLOCK):
         return folded(run, min(length // 16, _FOLD), partial(_sum_step, dtype), np.add)
     return lambda x: sums.sum_in_blocks(x.reshape(run), 1)
 
@@ -74,7 +75,9 @@ def _squares_step(dtype: DType, run: Run) -> Kernel:
     if (length if inner == 1 else inner) < _WIDE:
         add = _sum_step(dtype, run)
         return lambda x: add(np.square(x))
-    if inner == 1 and outer == 1 and length > _LONGEST_ROW:
+    if inner == outer == 1 and dtype == float64:
+        return lambda x: x.reshape(-1).dot(x.reshape(-1))
+    if inner == outer == 1 and length > _LONGEST_ROW:
         cut = length - length % _LONGEST_ROW
 
         def in_rows(x: Any) -> Any:
@@ -137,6 +140,16 @@ def _var(x: Spec, axes: Shape, keepdims: bool, ddof: float) -> Kernel:
     return lambda x: squares(x - add(x) / size) / freedom
 
 
+def _count_nonzero(x: Spec, axes: Shape, keepdims: bool) -> Kernel:
+    """Count bools in the narrowest integers that can hold the answer."""
+    if x.size <= BLOCK:
+        return plainly(np.add, axes, keepdims)
+    shape, narrow = reduced_shape(x.shape, axes, keepdims), np.min_scalar_type(count(x.shape, axes))
+    if len(axes) == x.ndim:
+        return lambda x: np.full(shape, np.count_nonzero(x), np.int64)
+    return lambda x: x.sum(axes, narrow, None, keepdims).astype(np.int64)
+
+
 def _cumsum(x: Spec, axis: int) -> Kernel:
     if x.dtype.kind not in "fc" or count(x.shape, tuple(range(axis + 1, x.ndim))) < 8 * _WIDE:
         return sums.choose_cumsum(x, axis)
@@ -157,6 +170,7 @@ def _cumsum(x: Spec, axis: int) -> Kernel:
 
 
 KERNELS: Kernels = {
+    "count_nonzero": Specialized(_count_nonzero),
     "cumsum": Specialized(_cumsum),
     "norm": Specialized(_norm),
     "prod": Specialized(lambda x, axes, keepdims: plainly(np.multiply, axes, keepdims)),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from djlpy.backend import Kernel, Kernels, Specialized
+from djlpy.ops.indexing import ALL
 from djlpy.ops.spec import Spec
 
 _LOW_HALF = (1 << 32) - 1
@@ -68,19 +69,21 @@ def _picked_in_turn(rows: Any, k: int, largest: bool) -> Any:
 
 def _top_k(x: Spec, k: int, axis: int, largest: bool) -> Kernel | None:
     length = x.shape[axis]
-    if x.dtype.kind != "f" or not 0 < k <= min(_FEW, length // 16) or not x.size:
-        return None
+    in_turn = x.dtype.kind == "f" and 0 < k <= min(_FEW, length // 16) and x.size > 0
+    last, before = np.array(length - 1), (ALL,) * axis
+    backwards, first = (*before, slice(None, None, -1)), (*before, slice(k))
+    last_first = (*before, slice(None, -k - 1, -1))
 
-    def top_k(x: Any) -> Any:
-        rows = x.swapaxes(axis, -1)
-        places = _picked_in_turn(rows, k, largest)
-        if places is None and largest:
-            places = length - 1 - rows[..., ::-1].argsort(stable=True)[..., : -k - 1 : -1]
-        elif places is None:
-            places = rows.argsort(stable=True)[..., :k].copy()
-        return places.swapaxes(axis, -1)
+    def by_sorting(x: Any) -> Any:
+        if largest:
+            return last - x[backwards].argsort(axis, stable=True)[last_first]
+        return x.argsort(axis, stable=True)[first].copy()
 
-    return top_k
+    def picking(x: Any) -> Any:
+        places = _picked_in_turn(x.swapaxes(axis, -1), k, largest)
+        return by_sorting(x) if places is None else places.swapaxes(axis, -1)
+
+    return picking if in_turn else by_sorting if length < 32 else None
 
 
 KERNELS: Kernels = {

@@ -7,7 +7,7 @@ from typing import Any
 from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.dtypes import complex_of
 from djlpy.ops.indexing import filled
-from djlpy.ops.spec import Spec
+from djlpy.ops.spec import Shape, Spec
 from djlpy_numpy import sums
 
 _SAME_NAME = """
@@ -45,11 +45,9 @@ def kernels_of(xp: Any, scipy: str) -> Kernels:
         return Specialized(choose)
 
     def transform(name: str) -> Specialized:
-        def choose(x: Spec, axes: Any, sizes: Any, norm: str) -> Kernel:
-            function = getattr(importlib.import_module(f"{scipy}.fft"), name)
-            return lambda x: function(x, sizes, axes, norm)
-
-        return Specialized(choose)
+        return Specialized(
+            lambda *args: fourier(importlib.import_module(f"{scipy}.fft"), name, *args)
+        )
 
     def reduction(name: str) -> Kernel:
         return lambda x, axis, keepdims: getattr(x, name)(axis=axis, keepdims=keepdims)
@@ -97,6 +95,16 @@ def kernels_of(xp: Any, scipy: str) -> Kernels:
         "scatter": lambda x, values, *args: _assign(x, values, filled(args[-1], args)),
         "scatter_add": scatter_add,
     }
+
+
+def fourier(library: Any, name: str, x: Spec, axes: Shape, sizes: Shape, norm: str) -> Kernel:
+    """A library's transform. On the CPU, its function for one axis is the faster."""
+    arguments: tuple[Any, ...]
+    if len(axes) == 1 and not x.backend.device.is_gpu:
+        function, arguments = getattr(library, name.removesuffix("n")), (*sizes, *axes, norm)
+    else:
+        function, arguments = getattr(library, name), (sizes, axes, norm)
+    return lambda x: function(x, *arguments)
 
 
 def _assign(x: Any, values: Any, key: Any) -> Any:

@@ -15,6 +15,7 @@ from djlpy.ops.spec import Spec
 from djlpy_numpy import elementwise as numpy_elementwise
 from djlpy_numpy import extremes, sorting
 from djlpy_numpy import indexing as numpy_indexing
+from djlpy_numpy import reductions as numpy_reductions
 from djlpy_numpy import shapes as numpy_shapes
 from djlpy_numpy.table import kernels_of
 from djlpy_torch import elementwise, indexing, reductions, shapes
@@ -26,6 +27,7 @@ _NUMPY = {
     **kernels_of(np, "scipy"),
     **numpy_elementwise.KERNELS,
     **numpy_indexing.KERNELS,
+    **numpy_reductions.KERNELS,
     **numpy_shapes.KERNELS,
     **extremes.KERNELS,
     **sorting.KERNELS,
@@ -56,7 +58,11 @@ def _comparison(name: str) -> Specialized:
     own: Any = _TORCH[name]
 
     def choose(*specs: Spec) -> Kernel | None:
-        theirs: Any = bound(_borrowed(name, 8192, 4), specs)
+        # On doubles, or a broadcast over short rows, NumPy gains too little to beat more threads.
+        a, b = specs[0].shape, specs[-1].shape
+        short = a and b and a != b and max(a[-1], b[-1]) < 32
+        gain = 1 if short or specs[0].dtype.itemsize > 4 else 4
+        theirs: Any = bound(_borrowed(name, 8192, gain), specs)
 
         def compare(*tensors: Any) -> Any:
             # Across gaps NumPy is not vectorised either, and the slower.
@@ -66,6 +72,22 @@ def _comparison(name: str) -> Specialized:
         return own if theirs is own else compare
 
     return Specialized(choose)
+
+
+def _where(*specs: Spec) -> Kernel | None:
+    theirs: Any = bound(_borrowed("where", 2048, 8), specs)
+    if specs[1].dtype.itemsize < 8 or specs[0].size < _ONE_THREAD:
+        return theirs  # type: ignore[no-any-return]
+
+    def where(*tensors: Any) -> Any:
+        # Torch branches on each element, which is the faster where a mask has long runs.
+        start = tensors[0].numpy().flat[:1024]
+        in_runs = np.count_nonzero(start[1:] != start[:-1]) < 16
+        # Both ways must give one layout, on which compiled code relies.
+        plain = in_runs and all(tensor.is_contiguous() for tensor in tensors)
+        return (torch.where if plain else theirs)(*tensors)
+
+    return where
 
 
 def _astype(x: Spec, dtype: DType) -> Kernel | None:
@@ -98,12 +120,13 @@ _COMPARISONS = "equal not_equal less less_equal greater greater_equal isnan"
 KERNELS: Kernels = {
     **{name: _comparison(name) for name in _COMPARISONS.split()},
     **{name: _borrowed(name, 0, 16) for name in ("all_finite", "isfinite", "isinf", "arg_top_k")},
-    **{name: _borrowed(name, 2048, 8) for name in ("all", "any", "flatnonzero", "where")},
+    **{name: _borrowed(name, 2048, 8) for name in ("all", "any", "flatnonzero")},
     "sort": _borrowed("sort", 512, 8),
     "argsort": Specialized(_argsort),
     "argmax": _position("argmax"),
     "argmin": _position("argmin"),
     "searchsorted": Specialized(_searchsorted),
-    "progression": _borrowed("progression", 0, 0),
+    "count_nonzero": _borrowed("count_nonzero", 8192, 2),
+    "where": Specialized(_where),
     "astype": Specialized(_astype),
 }

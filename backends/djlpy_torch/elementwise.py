@@ -47,8 +47,10 @@ def _sign(x: Spec) -> Kernel:
 
 
 def _angle(x: Spec) -> Kernel:
-    # Torch's angle of a real -0.0 is 0, so each number is first moved away from zero.
-    return torch.angle if x.dtype.kind == "c" else lambda x: x.abs().add_(1).copysign_(x).angle()
+    # Torch's angle of a real -0.0 is 0, but x + 1 / x has its sign and is never zero.
+    if x.dtype.kind == "c":
+        return torch.angle
+    return lambda x: torch.addcdiv(x, x.new_ones(()), x).angle()
 
 
 def _remainder(a: Spec, b: Spec) -> Kernel:

@@ -1,5 +1,6 @@
 """Torch's matrix and Fourier kernels."""
 
+import operator
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.backend.protocol import skipping_empty
 from djlpy.dtypes import float32
 from djlpy.ops.spec import Shape, Spec
+from djlpy_numpy.table import fourier
 
 _ONEDNN_FROM = 5_000_000
 """Multiplications in a product, below which oneDNN's start-up costs more than it gains."""
@@ -42,6 +44,8 @@ def _thin_product(a: Tensor, b: Tensor) -> Any:
 
 def choose_matmul(a: Spec, b: Spec) -> Kernel:
     """The fastest of Torch's products for these operands."""
+    if min(a.ndim, b.ndim) >= 2 and a.shape[-1] == 1:
+        return operator.mul
     fits = b.ndim == 2 and a.ndim >= 2 and a.dtype == float32 and not a.backend.device.is_gpu
     if fits and min(a.shape[-2], *b.shape) > 1 and _mkl_is_slow():
         work, thin = a.size * b.shape[1], min(a.size // b.shape[0], b.shape[1]) <= 16
@@ -61,11 +65,12 @@ def _solve(a: Tensor, b: Tensor) -> Any:
 
 
 def _transform(name: str) -> Specialized:
-    function = getattr(torch.fft, name)
+    def choose(*args: Any) -> Kernel:
+        transform = fourier(torch.fft, name, *args)
+        return lambda x: transform(x).resolve_conj()
+
     # MKL and cuFFT refuse an empty batch.
-    return skipping_empty(
-        name, lambda x, axes, sizes, norm: function(x, sizes, axes, norm).resolve_conj()
-    )
+    return skipping_empty(name, Specialized(choose))
 
 
 KERNELS: Kernels = {

@@ -12,6 +12,7 @@ from djlpy.ndarray.leaf import Leaf
 from djlpy.ndarray.planning import Plan
 from djlpy.ndarray.sharing import CONSTANT, alias
 from djlpy.ops.op import Params
+from djlpy.ops.shapes import IDENTITY
 
 Source: TypeAlias = Leaf | int
 """Where a gradient goes: to a leaf, or to the result with this positive number."""
@@ -19,6 +20,7 @@ Step: TypeAlias = tuple[Pullback, Sequence[Source | None], list[NDArray], Params
 """The rule, each operand's source, the saved arrays, unkeyed parameters, the first result."""
 
 _ROOM = 1 << 40
+_FIRST = (True,)
 _tapes = itertools.count(1)
 
 
@@ -45,10 +47,17 @@ class Tape:
         """Note an op that has just run, if a gradient can reach an operand through it."""
         sources: list[Source | None] = []
         for array in arrays:
-            sources.append(None if array._node is None else self.source_of(array))
+            # `source_of`, spelled out: every op inside a collector comes through here.
+            node = array._node
+            if type(node) is int and not self._first <= node < self._next:
+                node = None
+            sources.append(node)
         if not any(sources):
             return
-        needed = tuple(map(bool, sources))
+        if plan.op is IDENTITY and type(node) is int:
+            out._node = node
+            return
+        needed = _FIRST if len(sources) == 1 else (*map(bool, sources),)
         results = out if type(out) is tuple else (out,)
         try:
             pullback = plan.pullbacks[needed]

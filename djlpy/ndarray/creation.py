@@ -19,7 +19,7 @@ from djlpy.ndarray.listeners import current, in_any_thread, is_tracked
 from djlpy.ndarray.ndlist import NDList
 from djlpy.ndarray.scalars import as_scalar, constant
 from djlpy.ndarray.sharing import BORROWED, wrap
-from djlpy.ops.creation import ARANGE, EYE, FROM_HOST, FULL, PROGRESSION, ZEROS
+from djlpy.ops.creation import ARANGE, EYE, FROM_HOST, FULL, LINSPACE, PROGRESSION, ZEROS
 from djlpy.ops.rules import ShapeLike, as_shape, real
 from djlpy.ops.shapes import ASTYPE, COPY
 from djlpy.ops.spec import Shape, spec_of
@@ -161,10 +161,11 @@ class CreationMethods:
         if not dtypes.is_inexact(dtype):
             raise DTypeError(f"linspace makes floating-point arrays, not {dtype} ones")
         start, stop = real(start, "start"), real(stop, "stop")
-        values = self._progression(start, (stop - start) / max(num - bool(endpoint), 1), num, dtype)
-        if endpoint and num > 1:
-            values[-1] = stop
-        return values
+        step = (stop - start) / max(num - bool(endpoint), 1)
+        if not (endpoint and num > 1):
+            return self._progression(start, step, num, dtype)
+        bounds = tuple([constant(self, bound, dtypes.float64) for bound in (start, step, stop)])
+        return apply(LINSPACE, bounds, (num, dtype), (), self)
 
     def hanning_window(self: NDManager, size: int, dtype: DTypeLike = "float32") -> NDArray:
         """Make the periodic Hann window, for `stft`."""

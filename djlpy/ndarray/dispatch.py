@@ -15,6 +15,7 @@ from djlpy.ops.shapes import ASTYPE, IDENTITY
 from djlpy.ops.spec import spec_of
 
 if TYPE_CHECKING:
+    from djlpy.backend import Backend
     from djlpy.ndarray.array import NDArray
     from djlpy.ndarray.manager import NDManager
 
@@ -67,7 +68,7 @@ def apply(
         raise_translated(error, plan, arrays)
 
     if plan.spec is None:
-        out = _wrap_each(plan, raw, type(first), manager)
+        out = _wrap_each(plan.results, raw, plan.backend, type(first), manager)
     else:
         out = wrap(type(first), raw, plan.spec, manager)
         if plan.views:
@@ -94,14 +95,16 @@ def raise_translated(error: Exception, plan: Plan, arrays: tuple[NDArray, ...]) 
     raise own(f"{describe(plan.op, specs)}: {error}") from error
 
 
-def _wrap_each(plan: Plan, raw: Any, cls: type[NDArray], manager: NDManager) -> Any:
-    def one(result: Result, raw: Any) -> NDArray:
-        shape = plan.backend.shape_of(raw) if result.shape is None else result.shape
-        return wrap(cls, raw, spec_of(plan.backend, result.dtype, shape), manager)
-
-    if isinstance(plan.results, Result):
-        return one(plan.results, raw)
-    return tuple(map(one, plan.results, raw))
+def _wrap_each(
+    results: Any, raw: Any, backend: Backend, cls: type[NDArray], manager: NDManager
+) -> Any:
+    """Wrap several results, or one whose shape only the kernel knows."""
+    if type(results) is list:
+        pairs = zip(results, raw, strict=True)
+        return tuple([_wrap_each(result, part, backend, cls, manager) for result, part in pairs])
+    dtype, shape = results
+    spec = spec_of(backend, dtype, backend.shape_of(raw) if shape is None else shape)
+    return wrap(cls, raw, spec, manager)
 
 
 def _expand(

@@ -39,7 +39,8 @@ def as_scalar(value: Any, name: str) -> Scalar:
 def constant(manager: NDManager, value: Scalar, dtype: DType) -> NDArray:
     """The 0-d array of a number on the manager's backend. No manager ever closes it."""
     # 0.0 and -0.0 are equal keys, but different operands.
-    key = (manager._backend, dtype, value if value and type(value) is not complex else repr(value))
+    plain = type(value) is int or (value and type(value) is not complex)
+    key = (manager._backend, dtype, value if plain else repr(value))
     array = _constants.get(key)
     if array is None:
         backend = manager._backend

@@ -36,6 +36,7 @@ from djlpy.ops.indexing import (
     Key,
     filled,
     take,
+    take_valid,
 )
 from djlpy.ops.logic import WHERE
 from djlpy.ops.op import Op
@@ -117,9 +118,8 @@ def _pick(x: NDArray, items: tuple[Any, ...]) -> NDArray:
 def _by_mask(x: NDArray, mask: NDArray) -> NDArray:
     shape, ndim = x._spec.shape, mask._spec.ndim
     check_mask(mask, shape[:ndim])
-    rest, rows = shape[ndim:], apply(NONZERO, (mask,), (), (), x._manager._unowned)
-    flat = x if ndim == 1 else x.reshape((math.prod(shape[:ndim]), *rest))
-    return apply(GATHER, (flat, rows), ((*rows._spec.shape, *rest),), ((ARRAY,),))
+    flat = x if ndim == 1 else x.reshape((math.prod(shape[:ndim]), *shape[ndim:]))
+    return take_valid(flat, apply(NONZERO, (mask,), (), (), x._manager._unowned))
 
 
 def write(x: NDArray, index: Any, value: Any) -> None:

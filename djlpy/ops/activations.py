@@ -27,7 +27,7 @@ def _declare(
         f"{name}_gradient",
         2,
         lambda g, x, *params: real_decision((g, x), x.shape, *params),
-        portable=lambda g, x, *params: derivative(x, *params) * g,
+        portable=lambda g, x, *params: derivative(x, *params).muli(g),
         elementwise=True,
     )
     op = Op(
@@ -49,6 +49,14 @@ def _unless_positive(x: NDArray, slope: NDArray | float) -> NDArray:
     return (1 - positive).muli(slope).addi(positive)
 
 
+def _leaky_relu(x: NDArray, slope: float) -> NDArray:
+    return x.maximum(x * slope) if 0 < slope <= 1 else _unless_positive(x, slope).muli(x)
+
+
+def _leaky_relu_derivative(x: NDArray, slope: float) -> NDArray:
+    return (x > 0).to_type(x.dtype).maximum(slope) if 0 < slope <= 1 else _unless_positive(x, slope)
+
+
 def _normal_cdf(x: NDArray) -> NDArray:
     return (x * math.sqrt(0.5)).erf().addi(1).muli(0.5)
 
@@ -60,8 +68,8 @@ def _silu_derivative(x: NDArray) -> NDArray:
 
 LEAKY_RELU = _declare(
     "leaky_relu",
-    lambda x, slope: _unless_positive(x, slope).muli(x),
-    _unless_positive,
+    _leaky_relu,
+    _leaky_relu_derivative,
     lambda x: np.where(x > 0, x, x * 0.25),
     0.25,
 )

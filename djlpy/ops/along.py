@@ -9,7 +9,7 @@ import numpy as np
 from djlpy.dtypes import DType, int64
 from djlpy.errors import DataError, ShapeError
 from djlpy.ops.checks import require
-from djlpy.ops.indexing import along, checked
+from djlpy.ops.indexing import along, assigned, checked, counter
 from djlpy.ops.op import Decision, Op, Result, each
 from djlpy.ops.rules import ANY, as_shape, one_axis, resized
 from djlpy.ops.samples import sample
@@ -78,8 +78,8 @@ def _values_gradient(
     if add:
         return taken
     # Of the values written to one place, only the last is in the result.
-    order = along(taken, axis).broadcast(taken.shape)
-    written = PUT_ALONG(_zeros(g, g.shape, int64), indices, order, axis, False)
+    order = along(taken, axis).to_type(counter(taken.shape[axis])).broadcast(taken.shape)
+    written = PUT_ALONG(_zeros(g, g.shape, order.dtype), indices, order, axis, False)
     return (TAKE_ALONG(written, indices, axis) == order).where(taken, 0)
 
 
@@ -141,6 +141,23 @@ for _name, _indices in [("", "mk:index"), (", broadcast", "1k:index")]:
         "mk",
         reference=_add_reference,
     )
+
+
+def put(x: NDArray, indices: NDArray, values: NDArray) -> NDArray:
+    """A copy with `values` at these places of the flattened array."""
+    if indices.ndim != 1:
+        indices, values = indices.flatten(), values.broadcast(indices.shape).flatten()
+    return put_along(x.flatten(), indices, values, 0, False).reshape(x.shape)
+
+
+sample(
+    "put",
+    lambda x, i, v: x.put(i, v),
+    "mn",
+    "k:index",
+    "k",
+    reference=lambda x, i, v: assigned(x.ravel(), i, v).reshape(x.shape),
+)
 
 
 def one_hot(labels: NDArray, depth: int, dtype: DType) -> NDArray:

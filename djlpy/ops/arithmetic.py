@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from djlpy.ops.checks import require
 from djlpy.ops.op import Backward, Decision, Op, conj, each
 from djlpy.ops.rules import ANY, NUMERIC, ORDERED, REAL, elementwise, floating, real_floating
 from djlpy.ops.samples import from_scipy, sample
+from djlpy.ops.spec import Spec
 
 if TYPE_CHECKING:
     from djlpy.ndarray.array import NDArray
@@ -55,7 +56,7 @@ sample("mul by a number", lambda x: x * 0.5, "mn")
 DIVIDE = _binary(
     "divide",
     floating,
-    each(lambda g, out, a, b: g / conj(b), lambda g, out, a, b: -g * conj(a / b / b)),
+    each(lambda g, out, a, b: g / conj(b), lambda g, out, a, b: conj((a / b).divi(-b)).muli(g)),
     saves="operands",
 )
 sample("div", operator.truediv, "mn", "n:nonzero")
@@ -67,8 +68,8 @@ sample("floor_div", operator.floordiv, "mn", "n:nonzero", kinds=REAL)
 REMAINDER = _binary(
     "remainder",
     elementwise(REAL),
-    each(_same, lambda g, out, a, b: -g * (a // b)),
-    saves="operands",
+    each(_same, lambda g, out, a, b: ((out - a) / b).round().muli(g)),
+    saves="both",
 )
 sample("mod", operator.mod, "mn", "n:nonzero", kinds=REAL)
 
@@ -76,7 +77,7 @@ POW = _binary(
     "pow",
     elementwise(NUMERIC),
     each(
-        lambda g, out, a, b: g * conj((b == 0).where(0, b * a ** (b - 1))),
+        lambda g, out, a, b: conj(a ** (b - (b != 0))).muli(conj(b)).muli(g),
         lambda g, out, a, b: g * conj(((a == 0) & (b.real() >= 0)).where(0, out * a.log())),
     ),
     saves="both",
@@ -161,26 +162,28 @@ sample("clip below", lambda x: x.clip(min=1), "mn", kinds=REAL)
 sample("clip by arrays", lambda x, low, high: x.clip(low, high), "mn", "n", "m1", kinds=REAL)
 
 
-def _over(numerator: NDArray, length: NDArray) -> NDArray:
-    """A quotient that is 0 at the origin, where the length is."""
-    return numerator / (length == 0).where(math.inf, length)
+def nonzero_length(length: NDArray) -> NDArray:
+    """A divisor that makes the gradient 0 where the length is."""
+    return (length == 0).where(math.inf, length)
 
 
-ATAN2 = _binary(
-    "atan2",
-    real_floating,
-    each(
-        lambda g, out, a, b: _over(g * b, a * a + b * b),
-        lambda g, out, a, b: _over(-g * a, a * a + b * b),
-    ),
-    saves="operands",
-)
-HYPOT = _binary(
-    "hypot",
-    real_floating,
-    each(lambda g, out, a, b: _over(g * a, out), lambda g, out, a, b: _over(g * b, out)),
-    saves="both",
-)
+def _atan2_gradient(
+    needed: Sequence[bool], g: NDArray, out: Spec, a: NDArray, b: NDArray
+) -> list[NDArray | None]:
+    squared = nonzero_length(a * a + b * b)
+    pairs = zip((b, -a), needed, strict=True)
+    return [(x / squared).muli(g) if need else None for x, need in pairs]
+
+
+def _hypot_gradient(
+    needed: Sequence[bool], g: NDArray, out: NDArray, *sides: NDArray
+) -> list[NDArray | None]:
+    length = nonzero_length(out)
+    return [(x / length).muli(g) if need else None for x, need in zip(sides, needed, strict=True)]
+
+
+ATAN2 = _binary("atan2", real_floating, _atan2_gradient, saves="operands")
+HYPOT = _binary("hypot", real_floating, _hypot_gradient, saves="both")
 COPYSIGN = _binary(
     "copysign",
     real_floating,

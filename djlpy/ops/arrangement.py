@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from djlpy.dtypes import bool_
 from djlpy.errors import InvalidArgumentError, ShapeError
-from djlpy.ops.creation import FULL
+from djlpy.ops.creation import FULL, diagonal_places
 from djlpy.ops.indexing import along, narrow
 from djlpy.ops.op import Decision, Op, Result, each
 from djlpy.ops.rules import (
@@ -83,8 +83,12 @@ def _tile(x: NDArray, counts: Shape) -> NDArray:
 
 
 def _tile_gradient(g: NDArray, out: Spec, x: Spec, counts: Shape) -> NDArray:
-    copies = g.reshape([n for pair in _tiles(x.shape, counts) for n in pair])
-    return copies.sum(range(0, copies.ndim, 2)).reshape(x.shape)
+    pairs = _tiles(x.shape, counts)
+    copies = g.reshape([n for pair in pairs for n in pair])
+    # Axis by axis, each sum adds whole blocks.
+    for place, (count, _) in enumerate(pairs):
+        copies = copies if count == 1 else copies.sum(2 * place, keepdims=True)
+    return copies.reshape(x.shape)
 
 
 TILE = Op("tile", 1, _tile_rule, each(_tile_gradient), portable=_tile)
@@ -124,22 +128,35 @@ sample("repeat", lambda x: x.repeat(2, axis=0), "mn")
 sample("repeat unevenly", lambda x: x.repeat([2, 0, 1], axis=1), "m3")
 
 
-def pad(x: NDArray, value: NDArray, widths: int | Sequence[int | Sequence[int]]) -> NDArray:
-    """Surround with a 0-d `value` of x's dtype."""
+def _pad_rule(x: Spec, value: Spec, widths: Any) -> Decision:
     try:
         pairs = [as_shape(pair) for pair in np.broadcast_to(widths, (x.ndim, 2)).tolist()]
     except ValueError:
         raise ShapeError(
-            f"pad needs a non-negative (before, after) pair for each of {x.ndim} axes, or one for "
-            f"all, but received {widths}"
+            f"expected a non-negative (before, after) pair for each of {x.ndim} axes, or one for "
+            f"all, received {widths}"
         ) from None
-    edges = list(zip(pairs, x.shape, strict=True))
-    shape = tuple(sum(pair) + size for pair, size in edges)
+    shape = tuple(sum(pair) + size for pair, size in zip(pairs, x.shape, strict=True))
+    return Decision(Result(x.dtype, shape), (shape, tuple(pair[0] for pair in pairs)))
+
+
+def block_at(corner: Shape, shape: Shape) -> tuple[slice, ...]:
+    """The key of a block."""
+    return tuple([slice(start, start + size) for start, size in zip(corner, shape, strict=True)])
+
+
+def _pad(x: NDArray, value: NDArray, shape: Shape, corner: Shape) -> NDArray:
     padded = x._dispatch(FULL, (value,), (shape,), (), x.manager)
-    padded[tuple(slice(pair[0], pair[0] + size) for pair, size in edges)] = x
+    padded[block_at(corner, x.shape)] = x
     return padded
 
 
+def _unpad(g: NDArray, out: Spec, x: Spec, value: Spec, shape: Shape, corner: Shape) -> NDArray:
+    return g[block_at(corner, x.shape)].duplicate()
+
+
+PAD = Op("pad", 2, _pad_rule, each(_unpad, None), portable=_pad)
+"""Surround x with a 0-d value of its dtype. Kernels get the whole shape and where x starts."""
 sample(
     "pad",
     lambda x: x.pad([(1, 0), (2, 3)], value=7),
@@ -148,20 +165,28 @@ sample(
 )
 
 
-def roll(x: NDArray, shift: int | Sequence[int], axis: Axes) -> NDArray:
-    """Shift cyclically."""
-    if axis is None:
-        return roll(x.flatten(), shift, 0).reshape(x.shape)
+def _roll_rule(x: Spec, shift: int | Sequence[int], axis: Axes) -> Decision:
     shifts, axes = integers(shift, "a shift"), integers(axis, "an axis")
     if len(shifts) not in (1, len(axes)):
-        raise ShapeError(f"roll needs 1 or {len(axes)} shifts, but received {len(shifts)}")
-    rolled = x if axes else x.reshape(x.shape)
-    for one, steps in zip(axes, itertools.cycle(shifts)):
-        cut = -steps % max(x.shape[one_axis(one, x.ndim)], 1)
-        rolled = CONCAT.on(split(rolled, [cut], one)[::-1], (one,))
-    return rolled
+        raise ShapeError(f"expected 1 or {len(axes)} shifts, received {len(shifts)}")
+    axes = tuple(one_axis(axis, x.ndim) for axis in axes)
+    shifts = tuple(n % max(x.shape[axis], 1) for axis, n in zip(axes, itertools.cycle(shifts)))
+    return Decision(Result(x.dtype, x.shape), (shifts, axes))
 
 
+def _roll(x: NDArray, shifts: Shape, axes: Shape) -> NDArray:
+    for shift, axis in zip(shifts, axes, strict=True):
+        x = CONCAT.on(split(x, [x.shape[axis] - shift], axis)[::-1], (axis,))
+    return x
+
+
+ROLL: Op = Op(
+    "roll",
+    1,
+    _roll_rule,
+    each(lambda g, out, x, shifts, axes: ROLL(g, tuple([-shift for shift in shifts]), axes)),
+    portable=_roll,
+)
 sample("roll", lambda x: x.roll(2, axis=1), "mn", reference=lambda x: np.roll(x, 2, axis=1))
 
 
@@ -179,19 +204,27 @@ sample("rotate90", lambda x: x.rotate90(), "mn", reference=np.rot90)
 sample("rotate90 back", lambda x: x.rotate90(3), "mn", reference=lambda x: np.rot90(x, 3))
 
 
-def diff(x: NDArray, n: int, axis: int) -> NDArray:
-    """Take the difference of neighbours, `n` times over."""
-    axis = one_axis(axis, x.ndim)
-    if integer(n, "n") < 0:
-        raise InvalidArgumentError(f"diff needs a non-negative order, but received {n}")
-    steps = min(n, x.shape[axis])
-    x = x if steps else x.reshape(x.shape)
-    for _ in range(steps):
+def _diff_rule(x: Spec, n: int, axis: int) -> Decision:
+    axis, n = one_axis(axis, x.ndim), integer(n, "n")
+    if n < 0:
+        raise InvalidArgumentError(f"the order cannot be negative, but is {n}")
+    n = min(n, x.shape[axis])
+    return Decision(Result(x.dtype, resized(x.shape, axis, x.shape[axis] - n)), (n, axis))
+
+
+def _diff(x: NDArray, n: int, axis: int) -> NDArray:
+    for _ in range(n):
         later, earlier = narrow(x, axis, 1, None), narrow(x, axis, 0, -1)
         x = later != earlier if x.dtype == bool_ else later - earlier
     return x
 
 
+def _diff_gradient(g: NDArray, out: Spec, x: Spec, n: int, axis: int) -> NDArray:
+    widths = tuple([(n, n) if other == axis else (0, 0) for other in range(x.ndim)])
+    return DIFF((-g if n % 2 else g).pad(widths), n, axis)
+
+
+DIFF: Op = Op("diff", 1, _diff_rule, each(_diff_gradient), portable=_diff)
 sample("diff", lambda x: x.diff(2), "mn", reference=lambda x: np.diff(x, 2), kinds=ANY)
 
 
@@ -199,24 +232,19 @@ def _diagonal_rule(x: Spec, offset: int) -> Decision:
     one_axis(-2, x.ndim)
     *batch, rows, columns = x.shape
     offset = diagonal_offset(offset, rows, columns)
-    length = max(0, min(rows + min(offset, 0), columns - max(offset, 0)))
+    length = len(range(rows * columns)[diagonal_places(rows, columns, offset)])
     return Decision(Result(x.dtype, (*batch, length)), (offset,))
 
 
-def _diagonal_index(like: NDArray, length: int, offset: int) -> tuple[object, ...]:
-    steps = like.manager.arange(length)
-    return (..., steps + max(-offset, 0), steps + max(offset, 0))
-
-
 def _diagonal(x: NDArray, offset: int) -> NDArray:
-    length = min(x.shape[-2] + min(offset, 0), x.shape[-1] - max(offset, 0))
-    return x[_diagonal_index(x, length, offset)]
+    return x.flatten(-2)[..., diagonal_places(x.shape[-2], x.shape[-1], offset)].duplicate()
 
 
 def _diagonal_gradient(g: NDArray, out: Spec, x: Spec, offset: int) -> NDArray:
-    gradient = g.manager.zeros(x.shape, g.dtype)
-    gradient[_diagonal_index(g, g.shape[-1], offset)] = g
-    return gradient
+    rows, columns = x.shape[-2:]
+    flat = g.manager.zeros((*x.shape[:-2], rows * columns), g.dtype)
+    flat[..., diagonal_places(rows, columns, offset)] = g
+    return flat.reshape(x.shape)
 
 
 DIAGONAL = Op(

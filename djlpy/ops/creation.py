@@ -27,17 +27,27 @@ ZEROS = Op("zeros", 1, _rule, portable=FULL)
 ARANGE = Op("arange", 1, lambda zero, count: Decision(Result(zero.dtype, (count,)), (count,)))
 
 
+def _progression_rule(*args: Any) -> Decision:
+    count, dtype = args[-2:]
+    return Decision(Result(dtype, (count,)), (count, dtype))
+
+
 def _progression(start: NDArray, step: NDArray, count: int, dtype: DType) -> NDArray:
     return ARANGE(start.zeros_like(), count).muli(step).addi(start)
 
 
-PROGRESSION = Op(
-    "progression",
-    2,
-    lambda start, step, count, dtype: Decision(Result(dtype, (count,)), (count, dtype)),
-    portable=_progression,
-)
+PROGRESSION = Op("progression", 2, _progression_rule, portable=_progression)
 """`start + i * step` for `i` below `count`, in the operands' int64 or float64, and then cast."""
+
+
+def _linspace(start: NDArray, step: NDArray, stop: NDArray, count: int, dtype: DType) -> NDArray:
+    values = PROGRESSION(start, step, count, dtype)
+    values[-1] = stop
+    return values
+
+
+LINSPACE = Op("linspace", 3, _progression_rule, portable=_linspace)
+"""A progression that ends exactly at `stop`."""
 
 
 def _eye_rule(zero: Spec, rows: int, columns: int, k: int) -> Decision:
@@ -45,11 +55,15 @@ def _eye_rule(zero: Spec, rows: int, columns: int, k: int) -> Decision:
     return Decision(Result(zero.dtype, shape), (*shape, diagonal_offset(k, *shape)))
 
 
+def diagonal_places(rows: int, columns: int, k: int) -> slice:
+    """Where the `k`-th diagonal lies in a flattened matrix."""
+    start, length = max(k, -k * columns), min(rows + min(k, 0), columns - max(k, 0))
+    return slice(start, start + max(length, 0) * (columns + 1), columns + 1)
+
+
 def _eye(zero: NDArray, rows: int, columns: int, k: int) -> NDArray:
     flat = ZEROS(zero, rows * columns)
-    start, length = max(k, -k * columns), min(rows + min(k, 0), columns - max(k, 0))
-    if length > 0:
-        flat[start : start + length * (columns + 1) : columns + 1] = 1
+    flat[diagonal_places(rows, columns, k)] = 1
     return flat.reshape((rows, columns))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from djlpy.dtypes import real_of
 from djlpy.errors import GradientError
+from djlpy.ops.along import TAKE_ALONG
 from djlpy.ops.linalg import (
     SOLVE_TRIANGULAR,
     finite,
@@ -19,6 +20,7 @@ from djlpy.ops.linalg import (
     matrix_sample,
 )
 from djlpy.ops.op import Decision, Op, Result, adjoint, conj, each
+from djlpy.ops.samples import sample
 from djlpy.ops.spec import Spec
 
 if TYPE_CHECKING:
@@ -35,12 +37,18 @@ def _phases(vectors: NDArray) -> NDArray:
     The very largest would not do: symmetric problems have entries of equal size, and rounding
     would choose between them.
     """
+    # A real sign has no gradient, so the tape need not see how it is found.
+    vectors = vectors if vectors.dtype.kind == "c" else vectors.stop_gradient()
+    return vectors._composite(_leading_signs, (vectors,))
+
+
+def _leading_signs(vectors: NDArray) -> NDArray:
     if vectors.size == 0:
         return vectors.sum(-2, keepdims=True)
-    sizes = vectors.stop_gradient().abs()
+    sizes = vectors.stop_gradient().mT.abs()
     margin = 1e-6 if sizes.dtype.itemsize == 8 else 1e-3
-    first = (sizes >= sizes.max(-2, keepdims=True) * (1 - margin)).argmax(-2, keepdims=True)
-    return vectors.gather(first, -2).sign()
+    first = (sizes >= sizes.max(-1, keepdims=True) * (1 - margin)).argmax(-1, keepdims=True)
+    return TAKE_ALONG(vectors, first.mT, vectors.ndim - 2).sign()
 
 
 def over_gaps(numerator: NDArray, values: NDArray) -> NDArray:
@@ -71,10 +79,9 @@ EIGVALSH = Op(
     "eigvalsh",
     1,
     lambda a: Decision(Result(real_of(matrix_dtype(a)), a.shape[:-1]), (), [matrix_dtype(a)]),
-    each(lambda g, out, a: _eigh_gradient((g, None), EIGH.many(a), a)),
-    saves="operands",
     portable=lambda a: EIGH.many(a)[0],
 )
+"""Its gradient would need the vectors, so a recorded matrix goes through `EIGH`."""
 
 
 def eigh(a: NDArray) -> tuple[NDArray, NDArray]:
@@ -95,6 +102,9 @@ matrix_sample(
     slack=_VECTOR_SLACK,
 )
 matrix_sample("eigvalsh", lambda a: a.eigvalsh(), "bnn:definite", reference=np.linalg.eigvalsh)
+sample(
+    "eigvalsh of integers", lambda a: a.eigvalsh(), "44", reference=np.linalg.eigvalsh, kinds="i"
+)
 
 
 def _svd_rule(a: Spec, full: bool) -> Decision:
@@ -135,14 +145,8 @@ def _svdvals_rule(a: Spec) -> Decision:
 
 
 SVD = Op("svd", 1, _svd_rule, each(_svd_gradient), saves="result")
-SVDVALS = Op(
-    "svdvals",
-    1,
-    _svdvals_rule,
-    each(lambda g, out, a: _svd_gradient((None, g, None), SVD.many(a, False), a, False)),
-    saves="operands",
-    portable=lambda a: SVD.many(a, False)[1],
-)
+SVDVALS = Op("svdvals", 1, _svdvals_rule, portable=lambda a: SVD.many(a, False)[1])
+"""As `EIGVALSH`, for matrices that are not recorded."""
 
 
 def svd(a: NDArray, full: bool) -> tuple[NDArray, NDArray, NDArray]:
@@ -156,7 +160,7 @@ def _stretched(phases: NDArray, count: int) -> NDArray:
     """Cut a row of phases to `count`, or fill it with ones."""
     missing = count - phases.shape[-1]
     if missing <= 0:
-        return phases[..., :count]
+        return phases[..., :count] if missing else phases
     return phases.concat(phases.manager.ones((*phases.shape[:-1], missing), phases.dtype), -1)
 
 
@@ -173,6 +177,7 @@ for _shape in ("bmn", "nm"):
         slack=_VECTOR_SLACK,
     )
 matrix_sample("svdvals", lambda a: a.svdvals(), "bmn", reference=np.linalg.svdvals)
+sample("svdvals of integers", lambda a: a.svdvals(), "34", reference=np.linalg.svdvals, kinds="i")
 
 
 def _pinv_rule(a: Spec, cutoff: float | None) -> Decision:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from djlpy.dtypes import promote
 from djlpy.errors import InvalidArgumentError, ShapeError
-from djlpy.ops.rules import NUMERIC, of_kind
+from djlpy.ops.rules import NUMERIC, of_kind, reduced_shape
 from djlpy.ops.samples import sample
+from djlpy.ops.spec import Shape
 
 if TYPE_CHECKING:
     from djlpy.ndarray.array import NDArray
@@ -24,46 +26,94 @@ _TERM = r"[A-Za-z]*(?:\.\.\.)?[A-Za-z]*"
 _HIDDEN = "".join(chr(0x100 + place) for place in range(64))
 
 
-class _Term(NamedTuple):
-    array: NDArray
-    labels: str
-
-    def sizes(self) -> dict[str, int]:
-        return dict(zip(self.labels, self.array.shape, strict=True))
-
-    def grouped(self, *groups: str) -> NDArray:
-        """The array with one axis a group of labels."""
-        sizes = self.sizes()
-        order = tuple(map(self.labels.index, "".join(groups)))
-        ordered = self.array if list(order) == sorted(order) else self.array.transpose(order)
-        return _shaped(ordered, [math.prod(sizes[label] for label in group) for group in groups])
-
-
-def _shaped(x: NDArray, shape: list[int]) -> NDArray:
-    return x if x.shape == tuple(shape) else x.reshape(tuple(shape))
+Step: TypeAlias = tuple[int, str, tuple[Any, ...]]
+"""The operand to replace, its method and the arguments. That of `matmul` is an operand's number."""
 
 
 def einsum(operands: Sequence[NDArray], equation: str) -> NDArray:
-    """Evaluate `equation`, contracting the pair with the smallest result first."""
+    """Evaluate `equation`."""
     if not isinstance(equation, str):
         raise InvalidArgumentError(f"einsum takes its equation first, not a {type(equation)}")
-    inputs, output = _parse(equation, tuple(operand.ndim for operand in operands))
-    dtype = of_kind(promote(*(operand.dtype for operand in operands)), NUMERIC)
-    sizes = _sizes(equation, inputs, operands)
-    terms = [
-        _without_repeats(_Term(x if x.dtype == dtype else x.to_type(dtype), labels), sizes)
-        for x, labels in zip(operands, inputs, strict=True)
-    ]
-    while len(terms) > 1:
-        pairs = itertools.combinations(range(len(terms)), 2)
-        first, second = min(pairs, key=lambda pair: _result_size(terms, pair, output, sizes))
-        needed = _needed(terms, (first, second), output)
-        terms[first] = _contract(terms[first], terms.pop(second), needed)
-    result = _summed(terms[0], output).grouped(*output)
+    dtype = of_kind(promote(*[operand.dtype for operand in operands]), NUMERIC)
+    arrays = {n: x if x.dtype == dtype else x.to_type(dtype) for n, x in enumerate(operands)}
+    for number, method, args in _steps(equation, tuple([x.shape for x in operands])):
+        x = getattr(arrays[number], method)(*[arrays.pop(*args)] if method == "matmul" else args)
+        arrays[number] = x if x.dtype == dtype else x.to_type(dtype)
+    (result,) = arrays.values()
     return result.reshape(result.shape) if result is operands[0] else result
 
 
+@dataclass
+class _Term:
+    """An operand while the steps are planned. Each method notes those that it needs."""
+
+    number: int
+    labels: str
+    shape: Shape
+    sizes: dict[str, int]
+    steps: list[Step]
+
+    def become(self, labels: str) -> None:
+        """Give the axes these labels, and so their sizes."""
+        self.labels = labels
+        self._reshape(tuple(self.sizes[label] for label in labels))
+
+    def _reshape(self, shape: Shape) -> None:
+        if shape != self.shape:
+            self._step("reshape", shape, shape)
+
+    def _step(self, method: str, shape: Shape, *args: Any) -> None:
+        self.steps.append((self.number, method, args))
+        self.shape = shape
+
+    def drop_repeats(self) -> None:
+        """Take the diagonal of each repeated label, and drop the axes that are broadcast."""
+        own, labels = dict(zip(self.labels, self.shape, strict=True)), self.labels
+        while repeated := next((label for label in labels if labels.count(label) > 1), None):
+            first = labels.index(repeated)
+            second = labels.index(repeated, first + 1)
+            labels = labels.replace(repeated, "", 2) + repeated
+            self._step("diagonal", tuple(own[label] for label in labels), 0, first, second)
+        self.become("".join(label for label in labels if own[label] == self.sizes[label]))
+
+    def sum_all_but(self, needed: str) -> None:
+        if axes := tuple(axis for axis, label in enumerate(self.labels) if label not in needed):
+            self._step("sum", reduced_shape(self.shape, axes, False), axes)
+            self.labels = "".join(label for label in self.labels if label in needed)
+
+    def group(self, *groups: str) -> None:
+        """Make one axis of each group of labels."""
+        order = tuple(map(self.labels.index, "".join(groups)))
+        if list(order) != sorted(order):
+            self._step("transpose", tuple(self.shape[axis] for axis in order), order)
+        self._reshape(tuple(map(self.size_of, groups)))
+
+    def size_of(self, labels: Iterable[str]) -> int:
+        return math.prod(self.sizes[label] for label in labels)
+
+    def times(self, other: _Term, labels: str) -> None:
+        self._step("matmul", (*self.shape[:-1], other.shape[-1]), other.number)
+        self.become(labels)
+
+
 @lru_cache(maxsize=256)
+def _steps(equation: str, shapes: tuple[Shape, ...]) -> list[Step]:
+    """Contract the pair with the smallest result first."""
+    inputs, output = _parse(equation, tuple(map(len, shapes)))
+    sizes, steps = _sizes(equation, inputs, shapes), list[Step]()
+    terms = [_Term(n, labels, shapes[n], sizes, steps) for n, labels in enumerate(inputs)]
+    for term in terms:
+        term.drop_repeats()
+    while len(terms) > 1:
+        pairs = itertools.combinations(range(len(terms)), 2)
+        first, second = min(pairs, key=lambda pair: _result_size(terms, pair, output))
+        needed = _needed(terms, (first, second), output)
+        terms[first] = _contract(terms[first], terms.pop(second), needed)
+    terms[0].sum_all_but(output)
+    terms[0].group(*output)
+    return steps
+
+
 def _parse(equation: str, ndims: tuple[int, ...]) -> tuple[list[str], str]:
     match = re.fullmatch(rf"({_TERM}(?:,{_TERM})*)(?:->({_TERM}))?", equation.replace(" ", ""))
     if not match or match[1].count(",") + 1 != len(ndims):
@@ -88,63 +138,48 @@ def _spelled_out(term: str, ndim: int) -> str:
     return labels
 
 
-def _sizes(equation: str, inputs: list[str], operands: Sequence[NDArray]) -> dict[str, int]:
+def _sizes(equation: str, inputs: list[str], shapes: Sequence[Shape]) -> dict[str, int]:
     sizes: dict[str, int] = {}
-    for labels, operand in zip(inputs, operands, strict=True):
+    for labels, shape in zip(inputs, shapes, strict=True):
         own: dict[str, int] = {}
-        for label, size in zip(labels, operand.shape, strict=True):
+        for label, size in zip(labels, shape, strict=True):
             known = sizes.get(label, 1)
             if own.setdefault(label, size) != size or (1 not in (known, size) and known != size):
-                shapes = ", ".join(str(operand.shape) for operand in operands)
-                raise ShapeError(f"einsum: shapes {shapes} do not fit {equation!r}")
+                listed = ", ".join(map(str, shapes))
+                raise ShapeError(f"einsum: shapes {listed} do not fit {equation!r}")
             sizes[label] = known if size == 1 else size
     return sizes
-
-
-def _without_repeats(term: _Term, sizes: dict[str, int]) -> _Term:
-    """Take the diagonal of each repeated label, and drop the axes that are broadcast."""
-    array, labels = term
-    while repeated := next((label for label in labels if labels.count(label) > 1), None):
-        first = labels.index(repeated)
-        array = array.diagonal(0, first, labels.index(repeated, first + 1))
-        labels = labels.replace(repeated, "", 2) + repeated
-    own = [label for label, size in _Term(array, labels).sizes().items() if size == sizes[label]]
-    return _Term(_shaped(array, [sizes[label] for label in own]), "".join(own))
 
 
 def _needed(terms: list[_Term], pair: tuple[int, int], output: str) -> str:
     return output + "".join(term.labels for i, term in enumerate(terms) if i not in pair)
 
 
-def _result_size(
-    terms: list[_Term], pair: tuple[int, int], output: str, sizes: dict[str, int]
-) -> int:
+def _result_size(terms: list[_Term], pair: tuple[int, int], output: str) -> int:
     labels = {label for i in pair for label in terms[i].labels} & set(_needed(terms, pair, output))
-    return math.prod(sizes[label] for label in labels)
-
-
-def _summed(term: _Term, needed: str) -> _Term:
-    axes = tuple(axis for axis, label in enumerate(term.labels) if label not in needed)
-    if not axes:
-        return term
-    total = term.array.sum(axes).to_type(term.array.dtype)
-    return _Term(total, "".join(label for label in term.labels if label in needed))
+    return terms[0].size_of(labels)
 
 
 def _contract(left: _Term, right: _Term, needed: str) -> _Term:
-    left, right = _summed(left, needed + right.labels), _summed(right, needed + left.labels)
+    left.sum_all_but(needed + right.labels)
+    right.sum_all_but(needed + left.labels)
     shared = [label for label in left.labels if label in right.labels]
     batch = "".join(label for label in shared if label in needed)
     inner = "".join(label for label in shared if label not in needed)
     rows = "".join(label for label in left.labels if label not in shared)
     columns = "".join(label for label in right.labels if label not in shared)
-    if not inner and right.array.size < left.array.size:
-        # An outer product is fastest with its long side innermost.
+    if not inner and _goes_inside(rows, left, needed) > _goes_inside(columns, right, needed):
         left, right, rows, columns = right, left, columns, rows
     batches = [batch] if batch else []
-    a, b = left.grouped(*batches, rows, inner), right.grouped(*batches, inner, columns)
-    labels, sizes = batch + rows + columns, left.sizes() | right.sizes()
-    return _Term(_shaped(a @ b if inner else a * b, [sizes[label] for label in labels]), labels)
+    left.group(*batches, rows, inner)
+    right.group(*batches, inner, columns)
+    left.times(right, batch + rows + columns)
+    return left
+
+
+def _goes_inside(labels: str, term: _Term, needed: str) -> tuple[int, int]:
+    """An outer product is fastest with a long side innermost, and then in the output's order."""
+    return min(term.size_of(labels), 256), needed.find(labels[-1:])
 
 
 for _equation, _inputs in {

@@ -24,7 +24,9 @@ _ADJOINT_NORM = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
 
 def _complex_rule(x: Spec, *params: Any) -> Decision:
     dtype = complex_of(x.dtype)
-    return Decision(Result(dtype, x.shape), params, [dtype])
+    # Libraries transform a real signal in half the work.
+    operand = dtype if x.dtype.kind == "c" else real_of(dtype)
+    return Decision(Result(dtype, x.shape), params, [operand])
 
 
 def _from_real_rule(x: Spec, axes: Shape, sizes: Shape, norm: str) -> Decision:
@@ -115,6 +117,32 @@ for _name, _options in [
     )
 
 
+def _frames_rule(x: Spec, size: int, hop: int) -> Decision:
+    count = (x.shape[-1] - size) // hop + 1
+    return Decision(Result(x.dtype, (*x.shape[:-1], count, size)), (size, hop))
+
+
+def _frame_places(like: NDArray, length: int, size: int, hop: int) -> NDArray:
+    return like.manager.arange(0, length - size + 1, hop).expand_dims(1) + like.manager.arange(size)
+
+
+def _overlap_add(g: NDArray, out: Spec, x: Spec, size: int, hop: int) -> NDArray:
+    total = g.manager.zeros(x.shape, g.dtype)
+    total._add_at((..., _frame_places(g, x.shape[-1], size, hop)), g)
+    return total
+
+
+FRAMES = Op(
+    "frames",
+    1,
+    _frames_rule,
+    each(_overlap_add),
+    portable=lambda x, size, hop: x.take(_frame_places(x, x.shape[-1], size, hop), -1),
+    memory="read-only view",
+)
+"""The stretches of the last axis that have this size and start `hop` apart, as rows."""
+
+
 def stft(arrays: Sequence[NDArray], size: int, hop: int, center: bool) -> NDArray:
     """The spectra of a signal's frames, shaped (..., frequency, frame). A window may follow it."""
     x, window = arrays[0], arrays[1] if arrays[1:] else None
@@ -124,9 +152,9 @@ def stft(arrays: Sequence[NDArray], size: int, hop: int, center: bool) -> NDArra
         raise ShapeError(f"stft: no frames of {size}, {hop} apart, fit a signal of length {length}")
     if window is not None and window.shape != (size,):
         raise ShapeError(f"stft: expected a window of shape {(size,)}, received {window.shape}")
-    starts = x.manager.arange(-margin, length + margin - size + 1, hop)
-    places = (starts.expand_dims(1) + x.manager.arange(size)).abs()
-    frames = x.take(places.minimum(2 * (length - 1) - places), -1)
+    if margin:
+        x = x[..., margin:0:-1].concat([x, x[..., -margin - 1 : -1].flip(-1)], -1)
+    frames = FRAMES(x, size, min(hop, x.shape[-1]))
     frames = frames if window is None else frames * window
     return (frames.fft() if x.dtype.kind == "c" else frames.rfft()).mT
 

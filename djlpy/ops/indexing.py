@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from djlpy.dtypes import bool_, int64
+from djlpy.dtypes import DType, bool_, fits, int16, int32, int64
 from djlpy.errors import ShapeError
 from djlpy.ops.checks import CHECKED_INDICES
 from djlpy.ops.op import Decision, Op, Partial, Result, each
@@ -79,25 +79,39 @@ def _gather_gradient(
     return [gradient]
 
 
+def counter(count: int) -> DType:
+    """A narrow dtype that can number so many things."""
+    return next(dtype for dtype in (int16, int32, int64) if fits(count, dtype))
+
+
 def _scatter_gradient(
     needed: Sequence[bool], g: NDArray, out: Spec, x: Spec, value: Spec, *args: Any
-) -> list[NDArray]:
+) -> list[NDArray | None]:
     *indices, key = args
-    index = filled(key, indices)
-    part = g[index]
-    # Of the values written to one place, only the last is in the result.
-    order = g.manager.arange(part.size).reshape(part.shape)
-    written = g.manager.zeros(g.shape, int64)
-    written[index] = order
-    g[index] = 0
-    return [g, (written[index] == order).where(part, 0)]
+    part = None
+    if needed[1]:
+        # Of the values written to one place, only the last is in the result.
+        index, dtype = filled(key, indices), counter(value.size)
+        order = g.manager.arange(value.size, dtype=dtype).reshape(value.shape)
+        written = g.manager.zeros(g.shape, dtype)
+        written[index] = order
+        part = (_gathered(written, value, args) == order).where(_gathered(g, value, args), 0)
+    if needed[0]:
+        # Equal values need no order.
+        zeros = g.manager.zeros((), g.dtype).broadcast(value.shape)
+        g._overwrite(SCATTER, (zeros, *indices), key)
+    return [g, part]
+
+
+def _gathered(x: NDArray, value: Spec, args: Sequence[Any]) -> NDArray:
+    """The part of `x` that a scatter of `value` with these indices and key writes to."""
+    return GATHER.on((x, *args[:-1]), (value.shape,), (args[-1],))
 
 
 def _scatter_add_gradient(
     needed: Sequence[bool], g: NDArray, out: Spec, x: Spec, value: Spec, *args: Any
 ) -> list[NDArray]:
-    *indices, key = args
-    return [g, g[filled(key, indices)]]
+    return [g, _gathered(g, value, args)]
 
 
 GATHER = Op("gather", None, _read_rule, _gather_gradient, saves="indices")
@@ -111,7 +125,8 @@ NONZERO = Op(
 )
 
 
-def _assigned(x: Any, index: Any, value: Any) -> Any:
+def assigned(x: Any, index: Any, value: Any) -> Any:
+    """For samples: a copy of any library's array, after `x[index] = value`."""
     x = x * 1
     x[index] = value
     return x
@@ -123,9 +138,9 @@ sample("index backwards", lambda x: x[..., ::-2], "mn")
 sample("index by an array", lambda x, i: x[i], "nm", "k:index", kinds=ANY)
 sample("index by arrays", lambda x, i, j: x[i, :, j], "n2n", "m1:index", "k:index")
 sample("index by a mask", lambda x, mask: x[mask], "mn", "mn:mask")
-sample("assign to slices", lambda x, v: _assigned(x, np.s_[::-2], v), "mn", "n")
-sample("assign by an array", lambda x, i, v: _assigned(x, i, v), "nk", "m:index", "mk")
-sample("assign by a mask", lambda x, mask: _assigned(x, mask, 3), "mn", "mn:mask")
+sample("assign to slices", lambda x, v: assigned(x, np.s_[::-2], v), "mn", "n")
+sample("assign by an array", lambda x, i, v: assigned(x, i, v), "nk", "m:index", "mk")
+sample("assign by a mask", lambda x, mask: assigned(x, mask, 3), "mn", "mn:mask")
 
 
 def narrow(x: NDArray, axis: int, start: int | None, stop: int | None) -> NDArray:
@@ -158,24 +173,12 @@ def take(x: NDArray, indices: NDArray, axis: int) -> NDArray:
     return GATHER.on((x, checked(x, indices, shape[axis])), (taken,), (key,))
 
 
+def take_valid(x: NDArray, rows: NDArray) -> NDArray:
+    """`x[rows]`, for a vector of int64 that is known to be non-negative and in range."""
+    return x._dispatch(GATHER, (x, rows), (rows._spec.shape + x._spec.shape[1:],), ((ARRAY,),))
+
+
 sample("take", lambda x, i: x.take(i, axis=1), "mn", "k:index", kinds=ANY)
-
-
-def put(x: NDArray, indices: NDArray, values: NDArray) -> NDArray:
-    """A copy with `values` at these places of the flattened array."""
-    flat = x.flatten()
-    flat[indices] = values
-    return flat.reshape(x.shape)
-
-
-sample(
-    "put",
-    lambda x, i, v: x.put(i, v),
-    "mn",
-    "k:index",
-    "k",
-    reference=lambda x, i, v: _assigned(x.ravel(), i, v).reshape(x.shape),
-)
 
 
 def nonzero(x: NDArray) -> tuple[NDArray, ...]:

@@ -15,7 +15,7 @@ from djlpy.dtypes import DType, float16, inexact, promote, real_of
 from djlpy.errors import DTypeError, LinAlgError, ShapeError
 from djlpy.ops.checks import ALL_FINITE, require
 from djlpy.ops.op import Decision, Op, Result, adjoint, conj, each
-from djlpy.ops.reductions import product_of_others
+from djlpy.ops.reductions import times_the_others
 from djlpy.ops.rules import broadcast_shapes
 from djlpy.ops.samples import from_scipy, sample
 from djlpy.ops.spec import Spec
@@ -184,7 +184,7 @@ def _det_gradient(g: NDArray, out: Spec, a: NDArray) -> NDArray:
     # The cofactors by way of the SVD, which a singular matrix has too.
     u, s, vh = a.svd()
     scale = g * conj(SLOGDET.many(u @ vh)[0])
-    return scale.expand_dims((-2, -1)) * ((u * product_of_others(s).expand_dims(-2)) @ vh)
+    return (u * times_the_others(scale.expand_dims(-1), s, (s.ndim - 1,)).expand_dims(-2)) @ vh
 
 
 SLOGDET = Op("slogdet", 1, _slogdet_rule, each(_slogdet_gradient), saves="both")

@@ -51,6 +51,8 @@ def _left_gradient(g: NDArray, out: Spec, a: NDArray, b: NDArray) -> NDArray:
 
 
 def _right_gradient(g: NDArray, out: Spec, a: NDArray, b: NDArray) -> NDArray:
+    if a.ndim == b.ndim == 1:
+        return g * conj(a)
     if b.ndim == 1:
         return (g if g.ndim == 1 else g.flatten()) @ conj(as_rows(a))
     if b.ndim == 2:
@@ -95,7 +97,9 @@ def dot(a: NDArray, b: NDArray) -> NDArray:
 
 def outer(a: NDArray, b: NDArray) -> NDArray:
     """All products of the flattened arrays."""
-    return a.reshape(a.size, 1) * (b if b.ndim == 1 else b.flatten())
+    column, row = a.reshape(a.size, 1), b.reshape(1, b.size)
+    # The gradient of a matrix product makes no array of the result's size.
+    return column * row if a.dtype.kind == "b" else column @ row
 
 
 sample("dot", lambda a, b: a.dot(b), "mn", "n")

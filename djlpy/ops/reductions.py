@@ -10,7 +10,7 @@ import numpy as np
 
 from djlpy.dtypes import DType, accumulator, bool_, int64, is_inexact, uint8
 from djlpy.errors import ShapeError
-from djlpy.ops.indexing import narrow
+from djlpy.ops.indexing import ALL, narrow
 from djlpy.ops.op import Decision, Op, Result, conj, each
 from djlpy.ops.rules import (
     ANY,
@@ -74,6 +74,14 @@ sample("sum", lambda x: x.sum(), "mn", kinds=ANY)
 sample("sum of rows", lambda x: x.sum(axis=0), "mn", kinds=ANY)
 sample("sum of columns", lambda x: x.sum(axis=-1), "mn")
 sample("sum over two axes", lambda x: x.sum(axis=(0, 2), keepdims=True), "bmn")
+
+COUNT_NONZERO = Op(
+    "count_nonzero",
+    1,
+    reduction(lambda _: bool_, lambda _: int64),
+    portable=lambda x, axes, keepdims: x.sum(axes, keepdims),
+)
+"""Its kernel gets bools, which a sum would first widen to eight bytes."""
 sample(
     "count_nonzero",
     lambda x: x.count_nonzero(axis=1),
@@ -83,27 +91,26 @@ sample(
 )
 
 
-def _shifted(x: NDArray, axis: int, steps: int, fill: int) -> NDArray:
-    """Move elements `steps` places towards the end of an axis."""
-    size = x.shape[axis]
-    steps = min(steps, size)
-    front = x.manager.full(resized(x.shape, axis, steps), fill, x.dtype)
-    return front.concat(narrow(x, axis, 0, size - steps), axis)
+def times_the_others(g: NDArray, x: NDArray, axes: Shape) -> NDArray:
+    """`g`, of size 1 on `axes`, times the product there of all other elements of `x`.
 
-
-def product_of_others(x: NDArray) -> NDArray:
-    """For each element, the product of the rest of its last axis, with no division."""
-    last = x.ndim - 1
-    before = _shifted(x, last, 1, 1).cumprod(last)
-    return before * _shifted(x.flip(last), last, 1, 1).cumprod(last).flip(last)
+    It walks back through a product taken in halves, so that zeros need no division.
+    """
+    axis = next((axis for axis in axes if x.shape[axis] > 1), None)
+    if axis is None or not x.size:
+        return g.broadcast(x.shape)
+    half = x.shape[axis] // 2
+    a, b = narrow(x, axis, 0, half), narrow(x, axis, half, 2 * half)
+    if x.shape[axis] % 2 == 0:
+        rest = times_the_others(g, a * b, axes)
+        return (rest * b).concat(rest * a, axis)
+    pairs = (a * b).concat(narrow(x, axis, -1, None), axis)
+    rest, last = times_the_others(g, pairs, axes).split([half], axis)
+    return (rest * b).concat([rest * a, last], axis)
 
 
 def _prod_gradient(g: NDArray, out: Spec, x: NDArray, axes: Shape, keepdims: bool) -> NDArray:
-    ends = tuple(range(x.ndim - len(axes), x.ndim))
-    moved = x.move_axis(axes, ends)
-    rows = moved.reshape(*moved.shape[: x.ndim - len(axes)], count(x.shape, axes))
-    others = product_of_others(rows).reshape(moved.shape).move_axis(ends, axes)
-    return kept(g, x.shape, axes) * conj(others)
+    return times_the_others(g.reshape(reduced_shape(x.shape, axes, True)), conj(x), axes)
 
 
 PROD = Op("prod", 1, _accumulating, each(_prod_gradient), saves="operands")
@@ -112,7 +119,7 @@ sample("prod", lambda x: x.prod(axis=(0, 2)), "2mn:near_one", kinds=ANY)
 
 def _extreme_gradient(g: NDArray, out: NDArray, x: NDArray, axes: Shape, keepdims: bool) -> NDArray:
     winners = (x == kept(out, x.shape, axes)).to_type(g.dtype)
-    return winners * (kept(g, x.shape, axes) / winners.sum(axes, keepdims=True))
+    return winners.muli(kept(g, x.shape, axes) / winners.sum(axes, keepdims=True))
 
 
 _extreme = reduction(lambda dtype: of_kind(dtype, ORDERED), unchanged, empty=False)
@@ -163,14 +170,28 @@ def _running_rule(x: Spec, axis: int) -> Decision:
     return Decision(result, (one_axis(axis, x.ndim),), [accumulator(x.dtype)])
 
 
+def _carried_back(g: NDArray, x: NDArray, axis: int) -> NDArray:
+    """`s[i] = g[i] + x[i + 1] * s[i + 1]` along an axis, solved for the even places first."""
+
+    def at(*bounds: int | None) -> tuple[slice, ...]:
+        return (*[ALL] * axis, slice(*bounds))
+
+    if (size := x.shape[axis]) < 2:
+        return g
+    even, odd, between = at(0, None, 2), at(1, None, 2), at(1, -1, 2)
+    sums, factors = g[even].duplicate(), x[even].duplicate()
+    sums[at(size // 2)] += x[odd] * g[odd]
+    factors[at(1, None)] *= x[between]
+    sums, total = _carried_back(sums, factors, axis), g.duplicate()
+    total[even] = sums
+    total[between] += x[at(2, None, 2)] * sums[at(1, None)]
+    return total
+
+
 def _cumprod_gradient(g: NDArray, out: NDArray, x: NDArray, axis: int) -> NDArray:
-    # s[i] = g[i] + x[i + 1] s[i + 1], solved by doubling, so that zeros need no division.
-    sums, factors, reach = g.flip(axis), _shifted(conj(x).flip(axis), axis, 1, 0), 1
-    while reach < x.shape[axis]:
-        sums = sums + factors * _shifted(sums, axis, reach, 0)
-        factors = factors * _shifted(factors, axis, reach, 0)
-        reach *= 2
-    return sums.flip(axis) * conj(_shifted(out, axis, 1, 1))
+    # With no division, so that zeros are no special case.
+    ones = x.manager.ones(resized(x.shape, axis, min(x.shape[axis], 1)), x.dtype)
+    return ones.concat(conj(narrow(out, axis, 0, -1)), axis).muli(_carried_back(g, conj(x), axis))
 
 
 CUMSUM = Op(

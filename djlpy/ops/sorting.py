@@ -11,7 +11,7 @@ import numpy as np
 from djlpy.dtypes import accumulator, bool_, inexact, int64, uint8
 from djlpy.errors import InvalidArgumentError, ShapeError
 from djlpy.ops.along import TAKE_ALONG, take_along_gradient
-from djlpy.ops.indexing import ALL, NONZERO, narrow
+from djlpy.ops.indexing import ALL, NONZERO, narrow, take_valid
 from djlpy.ops.logic import comparable
 from djlpy.ops.op import Decision, Op, Result, each
 from djlpy.ops.reductions import count
@@ -138,19 +138,24 @@ sample("searchsorted", lambda x, v: x.searchsorted(v, side="right"), "n:sorted",
 
 def unique(x: NDArray, index: bool, inverse: bool, counts: bool) -> list[NDArray]:
     """The sorted distinct values, then each of the extras that is asked for."""
-    flat = x.flatten()
-    order = _lexical_order(flat) if index or inverse or x.dtype.kind == "c" else None
-    ordered = flat.sort() if order is None else flat[order]
-    is_first = x.manager.ones(min(x.size, 1), bool_).concat(ordered[1:] != ordered[:-1])
+    ordered, is_first, order = x._composite(_in_runs, (x,), bool(index or inverse))
     starts = NONZERO(is_first)
-    found = [ordered[starts]]
+    found = [take_valid(ordered, starts)]
     if order is not None and index:
-        found.append(order[starts])
+        found.append(take_valid(order, starts))
     if order is not None and inverse:
         found.append(order.zeros_like().put(order, is_first.cumsum() - 1).reshape(x.shape))
     if counts:
         found.append(starts.concat(x.manager.full(1, x.size)).diff())
     return found
+
+
+def _in_runs(x: NDArray, with_order: bool) -> tuple[NDArray, NDArray, NDArray | None]:
+    """The sorted elements, which of them differ from the one before, and perhaps their order."""
+    flat = x.flatten()
+    order = _lexical_order(flat) if with_order or x.dtype.kind == "c" else None
+    ordered = flat.sort() if order is None else take_valid(flat, order)
+    return ordered, x.manager.ones(min(x.size, 1), bool_).concat(ordered[1:] != ordered[:-1]), order
 
 
 def _lexical_order(flat: NDArray) -> NDArray:

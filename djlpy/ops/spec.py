@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import weakref
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from djlpy.dtypes import DType
@@ -36,10 +37,9 @@ _specs: weakref.WeakValueDictionary[Any, Spec] = weakref.WeakValueDictionary()
 _lock = threading.RLock()
 
 
+@lru_cache(maxsize=1024)
 def spec_of(backend: Any, dtype: DType, shape: Shape) -> Spec:
     """Return the one `Spec` with these fields."""
     key = (backend, dtype, shape)
-    if (spec := _specs.get(key)) is not None:
-        return spec
     with _lock:
         return _specs.setdefault(key, Spec(*key))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from djlpy.dtypes import DType, accumulator, inexact, real_of
+from djlpy.ops.arithmetic import nonzero_length
 from djlpy.ops.op import Decision, Op, Result, each
 from djlpy.ops.reductions import count, kept, reduction
 from djlpy.ops.rules import ANY, ORDERED, REAL, Axes, of_kind, one_axis, real
@@ -33,11 +34,6 @@ def _squared(x: NDArray) -> NDArray:
     return x.real().square() + x.imag().square() if x.dtype.kind == "c" else x.square()
 
 
-def _unless_zero(length: NDArray) -> NDArray:
-    """A divisor that makes the gradient 0 where the length is."""
-    return (length == 0).where(math.inf, length)
-
-
 MEAN = Op(
     "mean",
     1,
@@ -60,7 +56,7 @@ def _variance(x: NDArray, axes: Shape, keepdims: bool, ddof: float) -> NDArray:
 
 
 def _deviations(g: NDArray, x: NDArray, axes: Shape, ddof: float) -> NDArray:
-    return (x - x.mean(axes, True)) * kept(g / _freedom(x.shape, axes, ddof), x.shape, axes)
+    return (x - x.mean(axes, True)).muli(kept(g / _freedom(x.shape, axes, ddof), x.shape, axes))
 
 
 VAR = Op(
@@ -75,7 +71,7 @@ STD = Op(
     "std",
     1,
     _magnitude,
-    each(lambda g, out, x, axes, _, ddof: _deviations(g / _unless_zero(out), x, axes, ddof)),
+    each(lambda g, out, x, axes, _, ddof: _deviations(g / nonzero_length(out), x, axes, ddof)),
     saves="both",
     portable=lambda x, *params: VAR(x, *params).sqrt(),
 )
@@ -86,7 +82,7 @@ NORM = Op(
     "norm",
     1,
     _magnitude,
-    each(lambda g, out, x, axes, _: x * kept(g / _unless_zero(out), x.shape, axes)),
+    each(lambda g, out, x, axes, _: x * kept(g / nonzero_length(out), x.shape, axes)),
     saves="both",
     portable=lambda x, axes, keepdims: _squared(x).sum(axes, keepdims).sqrt(),
 )
@@ -183,7 +179,7 @@ def _softmax_rule(x: Spec, axis: int) -> Decision:
 
 
 def _below_peak(x: NDArray, axis: int) -> NDArray:
-    return x - x.max(axis, True) if x.size else x
+    return x - x.max(axis, True) if x.size else x.duplicate()
 
 
 def _softmax(x: NDArray, axis: int) -> NDArray:
@@ -192,7 +188,7 @@ def _softmax(x: NDArray, axis: int) -> NDArray:
 
 def _log_softmax(x: NDArray, axis: int) -> NDArray:
     shifted = _below_peak(x, axis)
-    return shifted - shifted.exp().sum(axis, True).log()
+    return shifted.subi(shifted.exp().sum(axis, True).log())
 
 
 SOFTMAX = Op(
@@ -221,13 +217,13 @@ SOFTMAX_GRADIENT: Op = Op(
     "softmax_gradient",
     2,
     _gradient_rule,
-    portable=lambda g, out, axis: (g - (g * out).sum(axis, True)) * out,
+    portable=lambda g, out, axis: (g - (g * out).sum(axis, True)).muli(out),
 )
 LOG_SOFTMAX_GRADIENT: Op = Op(
     "log_softmax_gradient",
     2,
     _gradient_rule,
-    portable=lambda g, out, axis: g - out.exp() * g.sum(axis, True),
+    portable=lambda g, out, axis: out.exp().muli(-g.sum(axis, True)).addi(g),
 )
 sample(
     "softmax",

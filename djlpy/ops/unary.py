@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from djlpy.dtypes import accumulator, bool_, complex_of, fits, float64, inexact, real_of
+from djlpy.dtypes import accumulator, bool_, complex_of, fits, float64, inexact, int64, real_of
 from djlpy.ops.op import Op, conj, each
 from djlpy.ops.rules import ANY, NUMERIC, ORDERED, REAL, elementwise, integer, of_kind
 from djlpy.ops.samples import sample
@@ -22,7 +22,7 @@ NEGATIVE = Op("negative", 1, _numeric, each(lambda g, out, x: -g), elementwise=T
 sample("neg", lambda x: -x, "mn")
 
 ABS = Op(
-    "abs", 1, _to_real, each(lambda g, out, x: g * x.sign()), saves="operands", elementwise=True
+    "abs", 1, _to_real, each(lambda g, out, x: x.sign().muli(g)), saves="operands", elementwise=True
 )
 sample("abs", abs, "mn")
 
@@ -30,7 +30,7 @@ SQUARE = Op(
     "square",
     1,
     _numeric,
-    each(lambda g, out, x: g * 2 * conj(x)),
+    each(lambda g, out, x: (g * 2).muli(conj(x))),
     saves="operands",
     portable=lambda x: x * x,
     elementwise=True,
@@ -87,7 +87,7 @@ def round_to(x: NDArray, decimals: int) -> NDArray:
     if decimals == 0 or (decimals > 0 and x.dtype.kind != "f"):
         return whole(RINT, x)
     if x.dtype.kind != "f":
-        return _round_integers(x, 10 ** min(-decimals, 19))
+        return _round_integers(x, 10 ** min(-decimals, 20))
     wide, scale = x.to_type(accumulator(x.dtype)), 10.0 ** min(abs(decimals), 308)
     rounded = RINT(wide * scale) / scale if decimals > 0 else RINT(wide / scale) * scale
     # Scaling overflows only where there is no digit left to round.
@@ -95,13 +95,13 @@ def round_to(x: NDArray, decimals: int) -> NDArray:
 
 
 def _round_integers(x: NDArray, step: int) -> NDArray:
-    wide = x.to_type(accumulator(of_kind(x.dtype, REAL)))
-    if not fits(step, wide.dtype):
-        return (RINT(x.to_type(float64) / step) * step).to_type(x.dtype)
-    steps = wide // step
-    rest = wide - steps * step
+    # A double holds a narrower integer, and tells exactly whether its quotient is a half.
+    if of_kind(x.dtype, REAL) != int64 or not fits(step, int64):
+        return RINT(x.to_type(float64).divi(step)).muli(step).to_type(int64).to_type(x.dtype)
+    steps = x // step
+    rest = x - steps * step
     # An odd count of steps tips a half upwards.
-    return ((steps + (rest + (steps & 1) > step // 2)) * step).to_type(x.dtype)
+    return steps.addi(rest.addi(steps & 1) > step // 2).muli(step)
 
 
 CONJ = Op("conj", 1, elementwise("c"), each(lambda g, out, x: g.conj()), elementwise=True)

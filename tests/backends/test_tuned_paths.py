@@ -5,14 +5,22 @@ import itertools
 import numpy as np
 import pytest
 
-from djlpy.testing import Sizes, all_samples, assert_close, check_sample, dtypes_of
+from djlpy.testing import (
+    Sizes,
+    all_samples,
+    assert_close,
+    check_sample,
+    check_sample_gradient,
+    dtypes_of,
+)
 
 SHAPES = [(9001,), (300, 10), (5003, 3), (3, 9001), (40, 300), (1100, 40), (6, 1, 1030, 5)]
 SHAPES += [(2, 1100, 33), (20, 30, 40)]
 TUNED = """
     where, relu, clip, clip below, sign, gelu, less, is_finite, to_type, nonzero, take, gather,
     scatter, scatter_add, put, index by arrays, assign by an array, searchsorted, sort, argsort,
-    top_k, softmax, log_softmax, cumsum, argmax, tril, broadcast, outer, matmul mn by nk
+    top_k, softmax, log_softmax, cumsum, argmax, tril, broadcast, outer, matmul mn by nk,
+    matmul mn by n, matmul n by nk, pad, count_nonzero, stft, logaddexp, xlogy, silu, arange
 """
 NAMES = {name.strip() for name in TUNED.split(",")}
 
@@ -59,6 +67,7 @@ def test_extremes_over_any_axes_in_any_layout(manager, shape):
                 x.min(axes, True).to_numpy(), values.min(axes, None, True)
             )
             assert_close(mask.any(axes), rare.any(axes))
+            assert_close((~mask).count_nonzero(axes), (~rare).sum(axes))
             assert_close((~mask).all(axes), ~rare.any(axes))
 
 
@@ -107,6 +116,7 @@ def test_large_bounds_pass_nan_on(manager):
         np.testing.assert_array_equal(x.maximum(bound).to_numpy(), np.maximum(values, bound))
         np.testing.assert_array_equal(x.minimum(bound).to_numpy(), np.minimum(values, bound))
     np.testing.assert_array_equal(x.relu().to_numpy(), np.maximum(values, 0))
+    np.testing.assert_array_equal(x.sign().to_numpy(), np.sign(values))
 
 
 @pytest.mark.parametrize("exponent", [-3, -2, 2, 3, 4, 2.5, np.inf])
@@ -132,3 +142,31 @@ def test_samples_at_sizes_that_take_the_tuned_paths(manager, name):
         if dtype.name in ("bool", "int16", "float32", "complex64"):
             for sizes in (Sizes(2, 40, 300, 70), Sizes(2, 900, 10, 6)):
                 check_sample(sample, manager, dtype, sizes)
+
+
+@pytest.mark.parametrize("name", ["take", "stft", "prod", "cumprod", "scatter", "index by arrays"])
+def test_gradients_at_sizes_that_take_the_tuned_paths(manager, name):
+    (sample,) = [sample for sample in all_samples() if sample.name == name]
+    for sizes in (Sizes(2, 37, 300, 70), Sizes(2, 90, 11, 6)):
+        check_sample_gradient(sample, manager, sizes=sizes)
+
+
+def test_a_large_pad_fills_every_margin(manager):
+    values = random((3, 50, 300), "float32")
+    for widths in ([(1, 2), (0, 3), (4, 0)], [(0, 0), (2, 0), (0, 0)]):
+        for x in layouts(manager, values):
+            assert_close(x.pad(widths, 7), np.pad(values, widths, constant_values=7))
+
+
+def test_a_large_where_of_doubles_with_long_runs_and_short(manager):
+    values = random((200, 200), "float64")
+    for mask in (np.tri(200, dtype=bool), values > 0):
+        for x in layouts(manager, values):
+            assert_close(manager.create(mask).where(x, 9), np.where(mask, values, 9))
+
+
+def test_products_with_a_large_matrix_in_any_layout(manager):
+    a, v = random((300, 300), "float32"), random((300,), "float32", seed=1)
+    for x in layouts(manager, a):
+        assert_close(x @ manager.create(v), a.astype("float64") @ v)
+        assert_close(manager.create(v) @ x, v @ a.astype("float64"))

@@ -72,7 +72,7 @@ class IndexingMethods:
 
     def put(self: NDArray, indices: Indices, values: Any) -> NDArray:
         """A copy with `values` at these places of the flattened array."""
-        return composite(indexing.put, (self, index_array(self, indices), as_value(self, values)))
+        return composite(along.put, (self, index_array(self, indices), as_value(self, values)))
 
     def scatter(self: NDArray, indices: Indices, values: Any, axis: int) -> NDArray:
         """A copy with `values` where `gather` would read. At a repeated index the last wins."""

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from djlpy.errors import ShapeError
 from djlpy.ndarray.dispatch import apply
+from djlpy.ndarray.listeners import is_tracked
 from djlpy.ndarray.mutation import augment
 from djlpy.ndarray.planning import not_an_array
 from djlpy.ndarray.recipes import composite
 from djlpy.ndarray.scalars import operand
 from djlpy.ops import decompositions, linalg, products
 from djlpy.ops.arithmetic import MULTIPLY
+from djlpy.ops.decompositions import EIGH, SVD
 from djlpy.ops.linalg import finite
 from djlpy.ops.positive_definite import GRAM, INVERSE_POSITIVE_DEFINITE
 
@@ -108,7 +110,8 @@ class LinalgMethods:
 
     def eigvalsh(self: NDArray) -> NDArray:
         """The ascending eigenvalues of Hermitian matrices."""
-        return decompositions.EIGVALSH(finite(self, "eigvalsh"))
+        finite(self, "eigvalsh")
+        return EIGH.many(self)[0] if is_tracked(self) else decompositions.EIGVALSH(self)
 
     def svd(self: NDArray, full_matrices: bool = False) -> tuple[NDArray, NDArray, NDArray]:
         """U, the descending singular values and Vh; thin unless `full_matrices`."""
@@ -116,7 +119,8 @@ class LinalgMethods:
 
     def svdvals(self: NDArray) -> NDArray:
         """The descending singular values."""
-        return decompositions.SVDVALS(finite(self, "svdvals"))
+        finite(self, "svdvals")
+        return SVD.many(self, False)[1] if is_tracked(self) else decompositions.SVDVALS(self)
 
     def qr(self: NDArray, complete: bool = False) -> tuple[NDArray, NDArray]:
         """Q and R, where R has a non-negative diagonal; thin unless `complete`."""

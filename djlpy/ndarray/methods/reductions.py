@@ -65,7 +65,7 @@ class ReductionMethods:
 
     def count_nonzero(self: NDArray, axis: Axes = None, keepdims: bool = False) -> NDArray:
         """How many elements over the axes are nonzero."""
-        return self.to_type(bool).sum(axis, keepdims)
+        return apply(reductions.COUNT_NONZERO, (self,), (axis, keepdims))
 
     def norm(self: NDArray, ord: float = 2, axis: Axes = None, keepdims: bool = False) -> NDArray:
         """The vector norm over axes. Over two axes, order 2 is the Frobenius norm."""

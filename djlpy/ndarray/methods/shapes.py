@@ -128,11 +128,13 @@ class ShapeMethods:
     ) -> NDArray:
         """Surrounded by `value`, with a (before, after) pair of widths for each axis or for all."""
         fill = constant(self._manager, as_scalar(value, "pad"), self.dtype)
-        return composite(arrangement.pad, (self, fill), widths)
+        return apply(arrangement.PAD, (self, fill), (widths,))
 
     def roll(self: NDArray, shift: int | Sequence[int], axis: Axes = None) -> NDArray:
         """Shifted cyclically along axes; without any, as if flattened."""
-        return composite(arrangement.roll, (self,), shift, axis)
+        if axis is None:
+            return self.flatten().roll(shift, 0).reshape(self.shape)
+        return apply(arrangement.ROLL, (self,), (shift, axis))
 
     def rotate90(self: NDArray, times: int = 1, axes: Sequence[int] = (0, 1)) -> NDArray:
         """Turned by right angles, from the first of two axes towards the second."""
@@ -140,7 +142,7 @@ class ShapeMethods:
 
     def diff(self: NDArray, n: int = 1, axis: int = -1) -> NDArray:
         """The `n`-th differences of neighbours along an axis."""
-        return composite(arrangement.diff, (self,), n, axis)
+        return apply(arrangement.DIFF, (self,), (n, axis))
 
     def diagonal(self: NDArray, offset: int = 0, axis1: int = 0, axis2: int = 1) -> NDArray:
         """A diagonal of two axes, as the last axis."""
