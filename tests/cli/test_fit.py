@@ -49,7 +49,7 @@ def test_redunet_is_the_estimator_at_its_defaults(djlpy, fit, trees):
 def test_a_long_table_is_searched_once_in_single_precision(djlpy, fit, trees, monkeypatch):
     monkeypatch.setattr("djlpy.cli.fit._MOST_ROWS_TO_COMPARE", 40)
     monkeypatch.setattr("djlpy.cli.learners.redunet._MOST_DOUBLE_ROWS", 40)
-    monkeypatch.setattr("djlpy.cli.learners.redunet._ROWS_TO_SETTLE", 40)
+    monkeypatch.setattr("djlpy.cli.learners.redunet._ROWS_TO_SETTLE", 20)
     assert "no layers" not in fit(trees, "--model redunet").stdout
     assert djlpy("predict model data.csv").rows[1:] == [[name] for name in trees["kind"]]
     with ModelFile("model", "table model", 1) as file:

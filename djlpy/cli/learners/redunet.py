@@ -12,8 +12,9 @@ from djlpy.tabular import CLASSIFYING, Depth, Fitting, Given, Pipeline
 
 # float32 halves the time and the file. A short table is quick anyway.
 _MOST_DOUBLE_ROWS = 2000
-# From here on, more rows would add no landmarks and nothing to the metric.
+# From here on more rows add nothing to the metric, and from twice as many nothing to the search.
 _ROWS_TO_SETTLE = 6000
+_ROWS_A_CLASS_TO_SETTLE = 500
 
 
 @dataclass
@@ -34,8 +35,9 @@ class ReduNet(Learner):
         return cls(fitting.classifier(_depth(settings)), seen, fitting, len(rows))
 
     def refit(self, rows: Array, labels: Array, groups: Array | None, settings: Settings) -> Self:
-        is_settled = self.rows >= _ROWS_TO_SETTLE and len(self.seen) == len(np.unique(labels))
-        if not (self.fitting and is_settled):
+        classes = len(np.unique(labels))
+        enough = np.clip(classes * _ROWS_A_CLASS_TO_SETTLE, _ROWS_TO_SETTLE, 2 * _ROWS_TO_SETTLE)
+        if not self.fitting or self.rows < enough or len(self.seen) < classes:
             return super().refit(rows, labels, groups, settings)
         pipeline = self.fitting.rebuilt(self.pipeline, _depth(settings), rows, labels)
         return type(self)(pipeline, self.seen)
