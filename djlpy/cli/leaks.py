@@ -61,13 +61,14 @@ def _warnings(alone: list[str], parts: dict[str, Codes], labels: Codes, label: s
 
 def _determines(cause: Codes, effect: Codes) -> bool:
     """Whether nearly every row's `effect` follows from its `cause`, which rows must share."""
+    if 3 * np.count_nonzero(np.bincount(cause)) > len(cause):
+        return False
     width = int(effect.max()) + 1
     pairs, counts = np.unique(cause * width + effect, return_counts=True)
     best = np.zeros(int(cause.max()) + 1, np.intp)
     np.maximum.at(best, pairs // width, counts)
     guessed_wrong = len(effect) - np.bincount(effect).max()
-    is_shared = 3 * np.count_nonzero(best) <= len(cause)
-    return bool(is_shared and len(effect) - best.sum() < _NEARLY_ALL * guessed_wrong)
+    return bool(len(effect) - best.sum() < _NEARLY_ALL * guessed_wrong)
 
 
 def _separates(values: NDArray[Any], labels: Codes) -> bool:
@@ -75,7 +76,8 @@ def _separates(values: NDArray[Any], labels: Codes) -> bool:
     _, codes = np.unique(values, return_inverse=True)
     in_order = labels[np.argsort(codes, kind="stable")]
     changes = np.flatnonzero(np.diff(in_order))
-    is_split = len(changes) == len(np.unique(labels)) - 1 and np.diff(np.sort(codes))[changes].all()
+    classes = np.count_nonzero(np.bincount(labels))
+    is_split = len(changes) == classes - 1 and np.diff(np.sort(codes))[changes].all()
     return bool(is_split and len(changes)) or _determines(codes, labels)
 
 

@@ -35,6 +35,10 @@ class Fitting:
         order = mixed_order(labels, rng)
         self._rows = TrainingSet(self._coded(x[order]), labels[order], rng.randint(1 << 30))
         self._groups = None if groups is None else groups[order]
+        self._validation = Validation(self._rows, self._groups, _MOST_SEARCH_ROWS)
+        if len(x) >= ONE_FOLD_ROWS and self._validation.folds:
+            # The one fold has rows enough for the metric, which is most of the work.
+            self._rows.learner = self._validation.folds[0].kept.learner
         self._best = self._search(given)
         self.settings = self._best.settings
         self.eps = self._rows.eps(self.settings)
@@ -49,7 +53,7 @@ class Fitting:
         calibration, count = self._best.calibration, len(self._rows.x)
         is_deep, is_long = depth.layers * depth.eta > _SHORT_WAY, count > 2 * _MOST_SEARCH_ROWS
         if is_deep or is_long:
-            validation = self._validation(count if is_long else _MOST_SEARCH_ROWS)
+            validation = self._long_validation() if is_long else self._validation
             calibration = validation.score(self.settings, depth if is_deep else None).calibration
         return self._build(self._rows, depth, calibration, classifies=True)
 
@@ -61,21 +65,22 @@ class Fitting:
     def _coded(self, x: Floats) -> NDArray:
         return self._manager.create(self._code(x, self._dtype), copy=False)
 
-    def _validation(self, most_kept: int) -> Validation:
-        return Validation(self._rows, self._groups, most_kept)
+    def _long_validation(self) -> Validation:
+        """The search's one fold, with no limit on the rows that it builds on."""
+        validation = Validation(self._rows, self._groups, len(self._rows.x))
+        for fold in validation.folds:
+            fold.kept.learner = self._rows.learner
+        return validation
 
     def _search(self, given: Given) -> Score:
         """Search with no layers, which changes the order of the candidates little."""
-        count, validation = len(self._rows.x), self._validation(_MOST_SEARCH_ROWS)
-        if count >= ONE_FOLD_ROWS and validation.folds:
-            # The one fold has rows enough for the metric, which is most of the work.
-            self._rows.learner = validation.folds[0].kept.learner
+        count = len(self._rows.x)
         start = Settings(
             given.components or first_components(count),
             bandwidth=given.bandwidth or 1.0,
             fixed_eps=given.eps,
         )
-        return Search(validation.score, start).run(
+        return Search(self._validation.score, start).run(
             count, components=given.components is None, bandwidth=given.bandwidth is None
         )
 

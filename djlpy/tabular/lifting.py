@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from djlpy.ndarray.array import NDArray
-from djlpy.ndarray.functions import concat
 from djlpy.ops.linalg import finite
 from djlpy.ops.positive_definite import INVERSE_CHOLESKY
 from djlpy.tabular.metric import Metric, squared_distances
@@ -40,7 +39,12 @@ class Lifting:
 
     def __call__(self, x: NDArray) -> NDArray:
         rows = _BLOCK // max(self.landmarks.shape) + 1
-        return concat(self._lift(x[start : start + rows]) for start in range(0, len(x), rows))
+        if len(x) <= rows:
+            return self._lift(x)
+        lifted = x.manager.zeros((len(x), len(self.centre)), x.dtype)
+        for start in range(0, len(x), rows):
+            lifted[start : start + rows] = self._lift(x[start : start + rows])
+        return lifted
 
     def _lift(self, x: NDArray) -> NDArray:
         features = (_kernel(self.metric(x), self.landmarks) @ self.whitening).subi(self.centre)

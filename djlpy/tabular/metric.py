@@ -117,7 +117,7 @@ class _Probe:
         a = self._coefficients.T
         # With two classes the second gradient is minus the first.
         a = a[:1] if len(a) == 2 else a
-        rows = max(1, _MOST_SLOPES // len(a))
-        pulls = self._steepness[:rows] * a.expand_dims(1)
-        own = (pulls.sum(2, keepdims=True) * self._x[:rows]).reshape(-1, self._x.shape[1])
-        return pulls.reshape(-1, len(self._x)) @ self._x - own
+        rows = min(max(1, _MOST_SLOPES // len(a)), len(self._x))
+        pulls, own = self._steepness[:rows] * a.expand_dims(1), a.manager.arange(rows)
+        pulls[:, own, own] = pulls[:, own, own] - pulls.sum(2)
+        return pulls.reshape(-1, len(self._x)) @ self._x
