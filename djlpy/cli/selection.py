@@ -53,18 +53,18 @@ def select(
     """Decide on each of `candidates`. Those in `as_text` or `kept` are the user's decision."""
     selection = Selection()
     for column in candidates:
-        item = _as_input(column, column in as_text, selection.notes)
+        numbers = None if column in as_text else _as_numbers(column, selection.notes)
         # In a regression, a named column of 1, 2, 3... is likelier days than row numbers.
         may_count_rows = len(candidates) > 1 and (not is_regression or column.name == "column 1")
         place = _Place(column is candidates[0], may_count_rows, has_header)
         is_asked_for = column in as_text or column in kept
         reason = _why_useless(column) or (
-            None if is_asked_for else _why_misleading(column, item, place)
+            None if is_asked_for else _why_misleading(column, numbers is not None, place)
         )
         if reason:
             selection.dropped.setdefault(reason, []).append(column.name)
         else:
-            selection.inputs.append(item)
+            selection.inputs.append(numbers or _as_categories(column, column in as_text))
             selection.columns.append(column)
     if not selection.inputs:
         reasons = [f"{some_names(names)} ({why})" for why, names in selection.dropped.items()]
@@ -73,22 +73,26 @@ def select(
     return selection
 
 
-def _as_input(column: Column, is_text: bool, notes: list[str]) -> Input:
-    if column.kind is Kind.NUMBER and not is_text:
-        try:
-            values = column.numbers()
-        except DataError as error:
-            if not _is_scale_with_words(column):
-                advice = "--text takes the column as categories, and --ignore drops it."
-                raise DataError(f"{error} {advice}") from error
-            notes.append(f"{quote(column.name)} mixes numbers and words: took them as categories.")
-        else:
-            # Among ones and blanks, a blank is an answer: filling it in would erase the column.
-            low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-            if low < high or not np.isnan(values).any():
-                return Input(column.name, column.unit, (low, high))
-    keys = categories_of(column, is_text).keys[:MAX_CATEGORIES]
-    return Input(column.name, categories=sorted(keys), is_exact=is_text)
+def _as_numbers(column: Column, notes: list[str]) -> Input | None:
+    if column.kind is not Kind.NUMBER:
+        return None
+    try:
+        values = column.numbers()
+    except DataError as error:
+        if not _is_scale_with_words(column):
+            advice = "--text takes the column as categories, and --ignore drops it."
+            raise DataError(f"{error} {advice}") from error
+        notes.append(f"{quote(column.name)} mixes numbers and words: took them as categories.")
+        return None
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    # Among ones and blanks, a blank is an answer: filling it in would erase the column.
+    is_amount = low < high or not np.isnan(values).any()
+    return Input(column.name, column.unit, (low, high)) if is_amount else None
+
+
+def _as_categories(column: Column, is_exact: bool) -> Input:
+    keys = categories_of(column, is_exact).keys[:MAX_CATEGORIES]
+    return Input(column.name, categories=sorted(keys), is_exact=is_exact)
 
 
 def _is_scale_with_words(column: Column) -> bool:
@@ -115,17 +119,17 @@ def _why_useless(column: Column) -> str | None:
     return "the same in every row" if is_constant else None
 
 
-def _counts_days(column: Column, item: Input) -> bool:
+def _counts_days(column: Column) -> bool:
     """Whether the numbers could be a spreadsheet's dates, which count days from 1900."""
-    return item.categories is None and not (np.abs(column.numbers() - 35_000) > 25_000).any()
+    return not (np.abs(column.numbers() - 35_000) > 25_000).any()
 
 
-def _why_misleading(column: Column, item: Input, place: _Place) -> str | None:
+def _why_misleading(column: Column, is_numeric: bool, place: _Place) -> str | None:
     words = [word.lower() for word in _WORD.findall(column.name)]
-    if column.kind is Kind.DATE or ("date" in words and _counts_days(column, item)):
+    if column.kind is Kind.DATE or ("date" in words and is_numeric and _counts_days(column)):
         return "dates; add a column of ages or durations instead"
     is_called_id = bool(words) and not _ID_WORDS.isdisjoint({words[0], words[-1]})
-    if item.categories is not None:
+    if not is_numeric:
         codes, texts = column.categories
         filled = np.count_nonzero(codes >= 0)
         is_varied = len(texts) == filled > 2 or (len(texts) > _FEW and 2 * len(texts) > filled)
