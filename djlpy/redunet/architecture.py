@@ -23,7 +23,7 @@ from djlpy.redunet.moments import Partition
 from djlpy.redunet.operators import Operators
 from djlpy.redunet.passes import History
 from djlpy.redunet.plan import BLOCK_TYPES, Block, Plan
-from djlpy.redunet.rows import PackedRows, Rows, SpilledRows
+from djlpy.redunet.rows import PackedRows, Rows, Scratch, SpilledRows
 from djlpy.redunet.store import FolderStore, NoStore, Store
 
 
@@ -130,13 +130,13 @@ class Architecture:
             places = self.group.all_gather(f"{platform.node()}:{Path(out).resolve()}")
             if len(set(places)) < len(places):
                 raise InvalidArgumentError(f"Each rank needs its own `out`; received {places}.")
-        with file_errors("write", out):
-            scratch = tempfile.TemporaryDirectory(prefix=".redunet-", dir=Path(out).parent)
-        with scratch as name:
+        folder = Path(out).resolve().parent
+        with file_errors("write", out), tempfile.TemporaryFile(dir=folder) as spill:
+            scratch = Scratch(spill, folder)
             if labels is None:
-                rows = self._apply(x, False, Path(name))
+                rows = self._apply(x, False, scratch)
             else:
-                rows = self._construct(x, labels, scratch=Path(name))[0]
+                rows = self._construct(x, labels, scratch=scratch)[0]
             with atomic_write(out, overwrite=self.overwrite) as file:
                 rows.write(file)
         return np.load(out, mmap_mode="r")  # type: ignore[no-any-return]
@@ -170,8 +170,11 @@ class Architecture:
         cls, metadata: Mapping[str, Any], arrays: Mapping[str, Any], manager: NDManager
     ) -> Architecture:
         """Undo `state`."""
-        source = "The state of a ReduNet model"
-        return cls._holding(*saving.from_state(metadata, arrays.__getitem__, manager, source))
+
+        def read(name: str) -> NDArray:
+            return manager.create(arrays[name])
+
+        return cls._holding(*saving.from_state(metadata, read, manager, "A ReduNet's state"))
 
     def save(self, path: StrPath) -> None:
         """Write the model to one file, atomically. In a group, the first process does."""
@@ -201,7 +204,11 @@ class Architecture:
         return self._store
 
     def _construct(
-        self, x: object, labels: object, carried: Samples | None = None, scratch: Path | None = None
+        self,
+        x: object,
+        labels: object,
+        carried: Samples | None = None,
+        scratch: Scratch | None = None,
     ) -> list[Rows]:
         with self.group.agreement():
             samples, known, plan = self._planned(x, labels)
@@ -242,7 +249,7 @@ class Architecture:
         store.begin(self.overwrite)
         return store
 
-    def _apply(self, x: object, record_loss: bool, scratch: Path | None = None) -> Rows:
+    def _apply(self, x: object, record_loss: bool, scratch: Scratch | None = None) -> Rows:
         store = self._constructed()
         group = self.group if record_loss else ALONE
         with group.agreement(), self._progress("Applying", self.depth) as tick:
@@ -257,7 +264,7 @@ class Architecture:
         self,
         samples: Samples,
         plan: Plan,
-        scratch: Path | None = None,
+        scratch: Scratch | None = None,
         job: Job | None = None,
         home: NDManager | None = None,
     ) -> Rows:
@@ -267,8 +274,9 @@ class Architecture:
         block_rows = job.block_rows(manager, self.memory_limit)
         kind = manager, plan.dtype, plan.shapes[-1]
         if scratch is not None:
-            check_disk(scratch, 2 * samples.count * plan.row_bytes, "put `out` on a larger disk")
-            return samples.read_into(SpilledRows(*kind, scratch), block_rows)
+            needed = 2 * samples.count * plan.row_bytes
+            check_disk(scratch.folder, needed, "put `out` on a larger disk")
+            return samples.read_into(SpilledRows(*kind, scratch.file, plan.row_bytes), block_rows)
         is_packed = plan.has_vectors_only and samples.count > block_rows
         rows = PackedRows(*kind, samples.count) if is_packed else Rows(*kind)
         return samples.read_into(rows, block_rows)

@@ -1,13 +1,13 @@
-"""Samples in blocks of rows, kept in memory or in a scratch folder."""
+"""Samples in blocks of rows, kept in memory or in a scratch file."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from djlpy.dtypes import DType
-from djlpy.formats import file_errors, open_file
+from djlpy.formats.raw import element_bytes, read_array
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.manager import NDManager
 from djlpy.ops.spec import Shape
@@ -61,7 +61,10 @@ class Rows:
 
     def write(self, file: BinaryIO) -> None:
         """Write the blocks as one `.npy` array."""
-        _write_npy(file, self.dtype, (sum(self.sizes), *self.shape), self)
+        shape = (sum(self.sizes), *self.shape)
+        header = {"descr": self.dtype.newbyteorder("<").str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.writelines(element_bytes(block.to_numpy(copy=False)) for block in self)
 
 
 class PackedRows(Rows):
@@ -87,29 +90,34 @@ class PackedRows(Rows):
         return self._whole
 
 
-class SpilledRows(Rows):
-    """Blocks that live in files of `folder`."""
+class Scratch(NamedTuple):
+    """An open file with no name, of which even a killed process leaves nothing."""
 
-    def __init__(self, manager: NDManager, dtype: DType, shape: Shape, folder: Path) -> None:
+    file: BinaryIO
+    folder: Path
+
+
+class SpilledRows(Rows):
+    """Blocks that live in `file`, where each sample has `row_bytes`."""
+
+    def __init__(
+        self, manager: NDManager, dtype: DType, shape: Shape, file: BinaryIO, row_bytes: int
+    ) -> None:
         super().__init__(manager, dtype, shape)
-        self._folder = folder
+        self._file, self._row_bytes = file, row_bytes
+        self._layouts: dict[int, tuple[Shape, DType]] = {}
 
     def __getitem__(self, index: int) -> NDArray:
-        with open_file(self._folder / f"{index}.npy") as file:
-            return self.manager.create(np.load(file), copy=False)
+        self._seek(index)
+        return self.manager._adopt(read_array(self._file, *self._layouts[index], "Scratch space"))
 
     def __setitem__(self, index: int, block: NDArray) -> None:
-        path = self._folder / f"{index}.npy"
-        with file_errors("write", path), open(path, "wb") as file:
-            _write_npy(file, block.dtype, block.shape, [block])
+        self._seek(index)
+        self._layouts[index] = block.shape, block.dtype
+        self._file.write(element_bytes(block.to_numpy(copy=False)))
 
-
-def _write_npy(file: BinaryIO, dtype: DType, shape: Shape, blocks: Iterable[NDArray]) -> None:
-    """`np.save` takes only a whole array, and does not say why a write has failed."""
-    header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(file, header)
-    for block in blocks:
-        file.write(np.ascontiguousarray(block.to_numpy(copy=False)).data)
+    def _seek(self, index: int) -> None:
+        self._file.seek(sum(self.sizes[:index]) * self._row_bytes)
 
 
 def block_bytes(manager: NDManager) -> int:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from djlpy.distributed import ALONE, Group
 from djlpy.errors import StateError
 from djlpy.formats import Deferred, ModelFile, StrPath, save_model
+from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.manager import NDManager
 from djlpy.redunet import inputs
 from djlpy.redunet.plan import Plan
@@ -36,14 +37,14 @@ def state(store: Store, loss_dict: LossDict) -> tuple[dict[str, Any], dict[str, 
 
 
 def from_state(
-    metadata: Mapping[str, Any], read: Callable[[str], Any], manager: NDManager, source: object
+    metadata: Mapping[str, Any], read: Callable[[str], NDArray], manager: NDManager, source: object
 ) -> tuple[Store, LossDict]:
     """Undo `state`, with `read` giving the arrays by name."""
     with inputs.reading(source):
         store = Store(Plan.from_description(metadata["plan"]), manager)
         runs = zip(map(entry_from, metadata["runs"]), metadata["arrays"], strict=True)
         for number, (entry, count) in enumerate(runs):
-            arrays = [manager.create(read(f"{number}.{i}")) for i in range(count)]
+            arrays = [read(f"{number}.{i}") for i in range(count)]
             store.append(entry, store.restored(entry, arrays))
         return store, _loss_dict(metadata)
 
@@ -60,7 +61,7 @@ def load(path: Path, manager: NDManager) -> tuple[Store, LossDict]:
     with ModelFile(path, KIND, VERSION) as file:
         metadata = file.metadata
         if "fingerprint" not in metadata:
-            return from_state(metadata, file.read, manager, path)
+            return from_state(metadata, lambda name: manager._adopt(file.read(name)), manager, path)
     if "runs" not in metadata:
         raise StateError(
             f"The construction in {path.parent} was interrupted. To resume it, repeat the call "

@@ -128,6 +128,8 @@ class FolderStore(Store):
         files = [path for path in self.folder.iterdir() if _IS_OURS.fullmatch(path.name)]
         if files and not overwrite:
             self._check_resumable()
+        for left_by_a_kill in self.folder.glob(".layers-*.safetensors.*.partial"):
+            left_by_a_kill.unlink()
         needed = weight_bytes(self.plan) - sum(path.stat().st_size for path in files)
         check_disk(self.folder, needed, "use fewer layers, or carry(), which keeps no weights")
         if overwrite:
@@ -169,9 +171,7 @@ class FolderStore(Store):
 
     def read(self, number: int, manager: NDManager) -> Run:
         with self._opened(number) as file:
-            arrays = [
-                manager.create(file.read(str(i)), copy=False) for i in range(len(file.shapes))
-            ]
+            arrays = [manager._adopt(file.read(str(i))) for i in range(len(file.shapes))]
         with inputs.reading(self._path(number)):
             return self.restored(self.entries[number], arrays)
 

@@ -1,5 +1,6 @@
 """Saving, model_dir, resuming, and the passes that spare memory."""
 
+import os
 import tracemalloc
 
 import numpy as np
@@ -15,6 +16,7 @@ from djlpy.redunet import (
     Lift1D,
     Polar,
     Vector,
+    budget,
     passes,
     rows,
     store,
@@ -99,8 +101,10 @@ def test_an_interrupted_construction_resumes(manager, data, expected, tmp_path, 
     with pytest.raises(errors.StateError, match="interrupted"):
         Architecture.load(tmp_path, manager)
     written = {path: path.stat().st_ino for path in tmp_path.glob("layers-*")}
+    (tmp_path / ".layers-000009.safetensors.0123456789ab.partial").write_text("cut short")
     model = Architecture(blocks(), tmp_path, manager=manager)
     check(model, model(*data[:2]).to_numpy(), data, expected)
+    assert not list(tmp_path.glob(".*"))
     assert all(path.stat().st_ino == inode for path, inode in written.items())
 
 
@@ -155,6 +159,20 @@ def test_streaming_gives_the_same_features(manager, data, expected, tmp_path):
     with pytest.raises(errors.OverwriteError):
         model.stream(x, out=tmp_path / "x.npy")
     assert set(contents(tmp_path)) == {"x.npy", "train.npy", "test.npy"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="elsewhere an open file has a name")
+def test_a_stream_in_blocks_has_no_file_for_a_kill_to_leave(
+    manager, data, expected, tmp_path, monkeypatch
+):
+    def build_layer(*arguments, real=passes.build_layer):
+        assert not contents(tmp_path)
+        return real(*arguments)
+
+    monkeypatch.setattr(passes, "build_layer", build_layer)
+    monkeypatch.setattr(budget, "block_rows", lambda *_: 5)
+    model = Architecture(blocks(), manager=manager)
+    check(model, model.stream(*data[:2], out=tmp_path / "z.npy"), data, expected)
 
 
 def peak_bytes(run):
