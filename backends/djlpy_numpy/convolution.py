@@ -1,146 +1,98 @@
 """Convolution on the CPU, as one matrix product for each row of the result.
 
-Images lie in memory as (height, channels, width, batch), so that every copy moves long runs. They
-are unfolded along the width only: the rows under a window then form a matrix just as they lie,
-which saves the other half of the unfolding and keeps the matrix in cache.
+Images are unfolded along the width only: the rows under a window then form a matrix just as they
+lie. That is done for one tile of groups and columns after another, so the matrices stay in cache.
 """
 
-import itertools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from djlpy.backend import Kernel, Kernels, Specialized
+from djlpy.backend import Kernel, Kernels
 from djlpy.ops.spec import Shape, Spec
-from djlpy.ops.windows import Slide, Window
+from djlpy.ops.windows import Window
+from djlpy_numpy.bands import bands_of
+from djlpy_numpy.images import Columns, Tap, batch_first, batch_last, unless_empty
 
-_THIN = 500
-"""With no more weights than this, OpenBLAS is faster on many small products than on a wide one."""
-
-
-def batch_last(x: Any) -> Any:
-    """Images as a contiguous (height, channels, width, batch). It is free for results of here."""
-    turned = x.transpose(2, 1, 3, 0)
-    if not turned.flags.c_contiguous and x.flags.c_contiguous:
-        # Turning the whole array at once would miss the cache at every element.
-        rows, out = x.reshape(len(x), -1), np.empty((x[0].size, len(x)), x.dtype)
-        for start in range(0, len(x), 32):
-            out[:, start : start + 32] = rows[start : start + 32].T
-        turned = out.reshape(*x.shape[1:], len(x)).swapaxes(0, 1)
-    return np.ascontiguousarray(turned)
+_TILE = 240_000
+"""Elements that fit in a core's own cache."""
+_UNPACKED = 1_000_000
+"""Multiplications, up to which OpenBLAS uses one thread and need not copy the operands."""
+_THIN, _THIN_FORWARD = 1200, 5000
+"""With no more weights in a group than this, such small products are faster than a wide one."""
+_NARROWEST = 256
+"""The fewest elements in a row of a tile that are worth fetching."""
+_GAP = 16
+"""Rows that lie a power of two apart would compete for the same places in the cache."""
 
 
-def batch_first(x: Any) -> Any:
-    """The view that undoes `batch_last`."""
-    return x.transpose(3, 1, 0, 2)
-
-
-def unless_empty(choose: Callable[..., Kernel | None]) -> Specialized:
-    """Leave arrays without elements to the portable definition."""
-    return Specialized(
-        lambda *args: choose(*args) if all(a.size for a in args if type(a) is Spec) else None
-    )
-
-
-def lanes(across: Slide, image: Shape) -> Sequence[Any]:
-    """The indices of the last axis to work through: all at once, or a few images one by one.
-
-    With a stride, NumPy's inner loop would be no longer than the batch.
-    """
-    few = across.stride > 1 and 1 < image[0] <= 4 and math.prod(image[1:]) > 4096
-    return range(image[0]) if few else [slice(None)]
-
-
-def _meetings(slide: Slide, length: int) -> list[tuple[int, int, int]]:
-    """Each (step, element of the window, place) at which the window is on the image."""
-    return [
-        (step, element, place)
-        for element, (steps, places) in enumerate(slide.taps(length))
-        for step, place in zip(range(steps.stop)[steps], range(length)[places], strict=True)
-    ]
-
-
-def _runs(triples: list[tuple[int, int, int]]) -> list[tuple[int, slice, slice]]:
-    """For each first number, the slices that the second and third ones make."""
-
-    def run(values: tuple[int, ...]) -> slice:
-        step = values[1] - values[0] if len(values) > 1 else 1
-        return slice(values[0], None if values[-1] + step < 0 else values[-1] + step, step)
-
-    runs = []
-    for first, group in itertools.groupby(sorted(triples), lambda triple: triple[0]):
-        _, seconds, thirds = zip(*group, strict=True)
-        runs.append((first, run(seconds), run(thirds)))
-    return runs
+class _Tile(NamedTuple):
+    groups: slice
+    columns: slice
+    """Of the matrices, in which the width and the batch are one axis."""
+    taps: list[Tap]
+    room: tuple[Any, ...]
+    """The part of the scratch matrices that it fills."""
 
 
 class _Convolution:
-    """The three products of a convolution of images of one shape."""
+    """A product of a convolution of images of one shape: its result, or one of its gradients."""
+
+    transposed, thin = False, _THIN
 
     def __init__(self, image: Shape, filters: int, window: Window, groups: int) -> None:
         self.batch, channels, self.height, self.width = image
         self.groups, self.channels, self.filters = groups, channels // groups, filters // groups
-        self.rows, self.columns = window.steps(image)
+        self.rows, self.steps = window.steps(image)
         self.kernel = window.shape
-        self.across = window.across.taps(self.width)
-        self.lanes = lanes(window.across, image)
-        thin = self.filters * self.channels * math.prod(self.kernel) <= _THIN
-        self.blocks = self.columns if thin and self.batch >= 128 else 1
-        meetings = _meetings(window.down, self.height)
-        self.by_output_row = _runs(meetings)
-        self.by_image_row = _runs([(place, step, element) for step, element, place in meetings])
+        weights = self.filters * self.channels * math.prod(self.kernel)
+        self.across = Columns(window.across, image, only_copies=not self.transposed)
+        self.bands = bands_of(window.down, self.height, self.transposed, _TILE // weights or 1)
+        # A row that no band writes sees only padding.
+        written = sum(band.height for band in self.bands)
+        is_whole = written == (self.height if self.transposed else self.rows)
+        self.allocate = np.empty if is_whole else np.zeros
+        self.some, self.span = self._tile_size(weights)
+        self.tiles = list(self._tiles())
 
-    def forward(self, x: Any, weight: Any, bias: Any) -> Any:
-        groups, unfolded = self.groups, self._unfolded(x)
-        weight = np.ascontiguousarray(self._grouped(weight).transpose(0, 1, 3, 4, 2))
-        allocate = np.empty if len(self.by_output_row) == self.rows else np.zeros
-        out = allocate((self.rows, groups, self.filters, self.columns * self.batch), x.dtype)
-        blocks = self._in_blocks(out)
-        for row, elements, places in self.by_output_row:
-            factors = weight[:, :, elements].reshape(groups, self.filters, -1)
-            np.matmul(factors, self._under(unfolded, places), blocks[:, row])
-        out += bias.reshape(groups, -1, 1)
-        return batch_first(out.reshape(self.rows, -1, self.columns, self.batch))
+    def _tile_size(self, weights: int) -> tuple[int, int]:
+        """The groups, and the steps along the width."""
+        a_step, span = self.height * self.kernel[1] * self.channels * self.batch, self.steps
+        if weights <= self.thin:
+            cached = max(_TILE // a_step, _NARROWEST // self.batch)
+            most = max(min(cached, _UNPACKED // (weights * self.batch)), 1)
+            span = math.ceil(span / math.ceil(span / most))
+        return min(_TILE // (a_step * span) or 1, self.groups), span
 
-    def filter_gradients(self, g: Any, x: Any) -> tuple[Any, Any]:
-        groups, unfolded, g = self.groups, self._unfolded(x), self._matrices(g)
-        total = np.zeros((groups, *self.kernel, self.channels, self.filters), g.dtype)
-        blocks = self._in_blocks(g).mT
-        for row, elements, places in self.by_output_row:
-            products = self._under(unfolded, places) @ blocks[:, row]
-            product = products.sum(0) if self.blocks > 1 else products
-            total[:, elements] += product.reshape(groups, -1, *total.shape[2:])
-        weight = np.ascontiguousarray(total.transpose(0, 4, 3, 1, 2))
-        bias = (g @ np.ones(g.shape[-1], g.dtype)).sum(0)
-        return weight.reshape(-1, *weight.shape[2:]), bias.reshape(-1)
+    def _tiles(self) -> Iterator[_Tile]:
+        for first in range(0, self.steps, self.span):
+            steps = range(self.steps)[first : first + self.span]
+            taps = self.across.taps_within(steps)
+            columns = slice(steps.start * self.batch, steps.stop * self.batch)
+            for at in range(0, self.groups, self.some):
+                room = slice(self.groups - at), ..., slice(len(steps) * self.batch)
+                yield _Tile(slice(at, at + self.some), columns, taps, room)
 
-    def transposed(self, g: Any, weight: Any) -> Any:
-        groups, g = self.groups, self._matrices(g).swapaxes(0, 1)
-        # The rows of `g` meet the window's rows in falling order, so keep those reversed.
-        weight = self._grouped(weight).transpose(0, 4, 2, 3, 1)[:, :, :, ::-1].copy()[:, :, :, ::-1]
-        shape = (groups, self.kernel[1], self.channels, self.columns, self.batch)
-        allocate = np.empty if len(self.by_image_row) == self.height else np.zeros
-        unfolded = allocate((self.height, *shape), g.dtype)
-        matrices = unfolded.reshape(self.height, groups, -1, g.shape[-1])
-        for row, steps, elements in self.by_image_row:
-            factors = weight[:, :, :, elements].reshape(*matrices.shape[1:3], -1)
-            np.matmul(factors, g[:, steps].reshape(groups, -1, g.shape[-1]), matrices[row])
-        out = np.zeros((self.height, groups, self.channels, self.width, self.batch), g.dtype)
-        for element, (steps, places) in enumerate(self.across):
-            for lane in self.lanes:
-                out[..., places, lane] += unfolded[:, :, element, :, steps, lane]
-        return batch_first(out.reshape(self.height, -1, self.width, self.batch))
+    def _scratch(self, allocate: Kernel, dtype: Any) -> tuple[Any, Any]:
+        """Room for a tile: as a matrix for each group and row, and as images for each tap."""
+        rows, width = (self.some, self.height), self.span * self.batch
+        matrices = allocate((*rows, self.kernel[1] * self.channels, width + _GAP), dtype)
+        images = matrices[..., :width].reshape(*rows, -1, self.channels, self.span, self.batch)
+        return matrices, images.swapaxes(0, 2)
 
-    def _in_blocks(self, matrices: Any) -> Any:
-        """A view with the columns in blocks, which a new first axis counts."""
-        blocks = matrices.reshape(*matrices.shape[:-1], self.blocks, -1)
-        return blocks.transpose(-2, *range(blocks.ndim - 2), -1)
-
-    def _under(self, unfolded: Any, rows: slice) -> Any:
-        """The matrix of each group that lies under one row of windows."""
-        return unfolded[:, :, rows].reshape(self.blocks, self.groups, -1, unfolded.shape[-1])
+    def _unfolded(self, x: Any) -> Iterator[tuple[_Tile, list[Any]]]:
+        """Each tile, with the matrices that lie under the rows of each band."""
+        x = batch_last(x).reshape(self.height, self.groups, -1, self.width, self.batch)
+        phases, (matrices, images) = self.across.dealt(x), self._scratch(np.empty, x.dtype)
+        windows = [band.under(matrices, 1) for band in self.bands]
+        for tile in self.tiles:
+            for image, (steps, phase, places) in zip(images, tile.taps, strict=True):
+                image[:, tile.room[0], :, steps] = phases[phase][:, tile.groups, :, places]
+                if steps.stop - steps.start < self.span:
+                    image[..., : steps.start, :] = image[..., steps.stop :, :] = 0
+            yield tile, [_stacked(window[tile.room]) for window in windows]
 
     def _grouped(self, weight: Any) -> Any:
         return weight.reshape(self.groups, self.filters, self.channels, *self.kernel)
@@ -148,32 +100,110 @@ class _Convolution:
     def _matrices(self, g: Any) -> Any:
         return batch_last(g).reshape(self.rows, self.groups, self.filters, -1)
 
-    def _unfolded(self, x: Any) -> Any:
-        """(blocks, groups, height, window width, channels, a block of columns * batch)."""
-        x = batch_last(x).reshape(self.height, self.groups, -1, self.width, self.batch)
-        x = x.swapaxes(0, 1)
-        shape = (self.groups, self.height, self.kernel[1], self.channels)
-        # Rows that lie a power of two apart would compete for the same places in the cache.
-        matrices = np.empty((*shape, self.columns * self.batch + 16), x.dtype)[..., :-16]
-        out = matrices.reshape(*shape, self.columns, self.batch)
-        for element, (steps, places) in enumerate(self.across):
-            part = out[:, :, element]
-            for lane in self.lanes:
-                part[..., steps, lane] = x[..., places, lane]
-            part[..., : steps.start, :] = part[..., steps.stop :, :] = 0
-        return self._in_blocks(matrices)
+    def _factors(self, weight: Any) -> list[Any]:
+        """For each band, the matrix of each group. The third axis is the rows of the window."""
+        shape = (self.groups, 1, weight.shape[1], -1)
+        return [weight[:, :, band.elements].reshape(shape) for band in self.bands]
+
+
+class _Forward(_Convolution):
+    thin = _THIN_FORWARD
+
+    def __call__(self, x: Any, weight: Any) -> Any:
+        factors = self._factors(self._grouped(weight).transpose(0, 1, 3, 4, 2).copy())
+        out = self.allocate(
+            (self.rows, self.groups, self.filters, self.steps * self.batch), x.dtype
+        )
+        targets = [out[band.rows].swapaxes(0, 1) for band in self.bands]
+        for tile, operands in self._unfolded(x):
+            for factor, operand, target in zip(factors, operands, targets, strict=True):
+                _product(factor[tile.groups], operand, target[tile.groups, ..., tile.columns])
+        return out.reshape(self.rows, -1, self.steps, self.batch)
+
+
+class _Transposed(_Convolution):
+    transposed = True
+
+    def __call__(self, g: Any, weight: Any) -> Any:
+        # The rows of `g` meet the window's rows in falling order, so keep those reversed.
+        weight = self._grouped(weight).transpose(0, 4, 2, 3, 1)[:, :, :, ::-1].copy()
+        factors = self._factors(weight.reshape(self.groups, -1, *weight.shape[3:])[:, :, ::-1])
+        g, (matrices, images) = self._matrices(g), self._scratch(self.allocate, g.dtype)
+        parts = [(band.under(g, 0), matrices[:, band.rows]) for band in self.bands]
+        shape = (self.height, self.groups, self.channels, self.width, self.batch)
+        phases = self.across.zeros(shape, g.dtype)
+        for groups, columns, taps, room in self.tiles:
+            for factor, (windows, target) in zip(factors, parts, strict=True):
+                _product(factor[groups], _stacked(windows[groups, ..., columns]), target[room])
+            for image, (steps, phase, places) in zip(images, taps, strict=True):
+                total = phases[phase][:, groups, :, places]
+                total += image[:, room[0], :, steps]
+        return self.across.joined(phases).reshape(self.height, -1, self.width, self.batch)
+
+
+class _FilterGradients(_Convolution):
+    def __call__(self, g: Any, x: Any) -> tuple[Any, Any]:
+        g = self._matrices(g).swapaxes(0, 1)
+        total = np.zeros((self.groups, *self.kernel, self.channels, self.filters), g.dtype)
+        for tile, operands in self._unfolded(x):
+            for band, operand in zip(self.bands, operands, strict=True):
+                products = operand @ g[tile.groups, band.rows, :, tile.columns].mT
+                part = total[tile.groups, band.elements]
+                part += (products.sum(1) if band.height > 1 else products).reshape(part.shape)
+        weight = np.ascontiguousarray(total.transpose(0, 4, 3, 1, 2))
+        bias = np.vecdot(g, np.ones(g.shape[-1], g.dtype)).sum(1)
+        return weight.reshape(-1, *weight.shape[2:]), bias.reshape(-1)
+
+
+def _stacked(windows: Any) -> Any:
+    """The rows that each row of a band reads, as one matrix. They are copied if they lie apart."""
+    return windows.reshape(*windows.shape[:2], -1, windows.shape[-1])
+
+
+def _product(a: Any, b: Any, out: Any) -> None:
+    # NumPy does not give an outer product to BLAS.
+    (np.multiply if a.shape[-1] == 1 else np.matmul)(a, b, out)
+
+
+def _mirrored(kind: type, image: Shape, filters: int, window: Window, groups: int) -> Kernel:
+    """Without a stride, a convolution is the transpose of that by the mirrored filters."""
+    back = Window(*(slide._replace(padding=slide.span - 1 - slide.padding) for slide in window))
+    product = kind((image[0], filters, *window.steps(image)), image[1], back, groups)
+    shape = (groups, filters // groups, -1, *window.shape)
+    return lambda x, weight: product(x, weight.reshape(shape).swapaxes(1, 2)[..., ::-1, ::-1])
+
+
+def _may_mirror(window: Window) -> bool:
+    return window.down.stride == window.across.stride == 1 and window.across.size > 1
+
+
+def _convolve(x: Spec, weight: Spec, bias: Spec, window: Window, groups: int) -> Kernel:
+    settings = x.shape, bias.size, window, groups
+    # The transpose multiplies by a taller matrix, which threads share out better.
+    few_filters = bias.size <= min(x.shape[1], 32) and weight.size > _THIN_FORWARD * groups
+    mirrors = few_filters and _may_mirror(window)
+    product = _mirrored(_Transposed, *settings) if mirrors else _Forward(*settings)
+
+    def convolve(x: Any, weight: Any, bias: Any) -> Any:
+        out = product(x, weight)
+        out += bias[:, None, None]
+        return batch_first(out)
+
+    return convolve
+
+
+def _transposed(g: Spec, weight: Spec, window: Window, groups: int, image: Shape) -> Kernel:
+    settings = image, g.shape[1], window, groups
+    # Where products are thin, unfolding is cheaper than adding up.
+    mirrors = g.shape[1] <= image[1] and weight.size <= _THIN * groups and _may_mirror(window)
+    product = _mirrored(_Forward, *settings) if mirrors else _Transposed(*settings)
+    return lambda g, weight: batch_first(product(g, weight))
 
 
 KERNELS: Kernels = {
-    "convolve": unless_empty(
-        lambda x, weight, _, *params: _Convolution(x.shape, weight.shape[0], *params).forward
-    ),
-    "convolve_transposed": unless_empty(
-        lambda g, _, window, groups, image: (
-            _Convolution(image, g.shape[1], window, groups).transposed
-        )
-    ),
+    "convolve": unless_empty(_convolve),
+    "convolve_transposed": unless_empty(_transposed),
     "filter_gradients": unless_empty(
-        lambda g, x, *params: _Convolution(x.shape, g.shape[1], *params).filter_gradients
+        lambda g, x, *params: _FilterGradients(x.shape, g.shape[1], *params)
     ),
 }

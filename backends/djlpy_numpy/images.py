@@ -10,7 +10,7 @@ from djlpy.backend import Kernel, Specialized
 from djlpy.ops.spec import Shape, Spec
 from djlpy.ops.windows import Slide
 
-_LONG_COPY, _LONG_SUM = 32, 128
+_LONG_COPY, _LONG_SUM = 32, 64
 """From so many images on, a column is long enough to be copied, or computed with, by itself."""
 _SMALL = 1 << 12
 """Elements, up to which calls cost more than their loops."""

@@ -10,7 +10,7 @@ from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.dtypes import float32
 from djlpy.ops.normalization import Scheme
 from djlpy.ops.spec import Spec
-from djlpy_numpy.convolution import batch_first, batch_last
+from djlpy_numpy.images import batch_first, batch_last
 
 _ODDS = (
     0.79788494,

@@ -1,6 +1,7 @@
-"""Pooling on the CPU, in the memory order that convolution uses."""
+"""Pooling on the CPU, in the memory order that convolution uses: first down, then across."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,65 +9,38 @@ import numpy as np
 from djlpy.backend import Kernel, Kernels
 from djlpy.ops.spec import Shape, Spec
 from djlpy.ops.windows import Slide, Window
-from djlpy_numpy.convolution import batch_first, batch_last, lanes, unless_empty
+from djlpy_numpy.images import Columns, batch_first, batch_last, unless_empty
 
-_DOWN, _ACROSS = 0, 2
-
-
-def _taps(window: Window, image: Shape, axis: int) -> list[tuple[Any, Any]]:
-    """An index of the result and of the image, for each element of the window along one axis."""
-    if axis == _DOWN:
-        return window.down.taps(image[2])
-    return [
-        ((..., steps, lane), (..., places, lane))
-        for steps, places in window.across.taps(image[3])
-        for lane in lanes(window.across, image)
-    ]
+_ALL = slice(None)
 
 
-def _along(window: Window, image: Shape, axis: int) -> tuple[Slide, int]:
-    return (window.down, image[2]) if axis == _DOWN else (window.across, image[3])
-
-
-def _resized(x: Any, axis: int, size: int) -> Shape:
-    return (*x.shape[:axis], size, *x.shape[axis + 1 :])
-
-
-def _reducer(ufunc: np.ufunc, start: float, window: Window, image: Shape, axis: int) -> Kernel:
-    """Pooling along one axis."""
-    taps, (slide, length) = _taps(window, image, axis), _along(window, image, axis)
-    steps, starts_whole = slide.steps(length), len(taps) == slide.size > 1 and not slide.padding
-
-    def reduce(x: Any) -> Any:
-        if starts_whole:
-            out, rest = ufunc(x[taps[0][1]], x[taps[1][1]]), taps[2:]
-        else:
-            out, rest = np.full(_resized(x, axis, steps), start, x.dtype), taps
-        for steps_of, places in rest:
-            ufunc(out[steps_of], x[places], out=out[steps_of])
-        return out
-
-    return reduce
-
-
-def _spreader(window: Window, image: Shape, axis: int) -> Kernel:
-    """The transpose of a sum along one axis."""
-    taps, (slide, length) = _taps(window, image, axis), _along(window, image, axis)
-
-    def spread(g: Any) -> Any:
-        out = np.zeros(_resized(g, axis, length), g.dtype)
-        for steps, places in taps:
-            out[places] += g[steps]
-        return out
-
-    tiled = slide.stride == slide.size and not slide.padding and length % slide.size == 0
-    return (lambda g: g.repeat(slide.size, axis)) if tiled else spread
+def _combined(ufunc: np.ufunc, start: float, shape: Shape, parts: Sequence[tuple[Any, Any]]) -> Any:
+    """Reduce arrays, each of which comes with the index of the result that it goes into."""
+    whole = [part for _, part in parts if part.shape == shape]
+    if len(whole) > 1:
+        out, done = ufunc(*whole[:2]), whole[:2]
+    else:
+        out, done = np.full(shape, start, parts[0][1].dtype), []
+    for index, part in parts:
+        if not any(part is other for other in done):
+            ufunc(target := out[index], part, out=target)
+    return out
 
 
 def _pool(ufunc: np.ufunc, start: float, x: Spec, window: Window) -> Kernel:
-    down = _reducer(ufunc, start, window, x.shape, _DOWN)
-    across = _reducer(ufunc, start, window, x.shape, _ACROSS)
-    return lambda x: batch_first(across(down(batch_last(x))))
+    (batch, channels, height, width), (rows, columns) = x.shape, window.steps(x.shape)
+    down, across = window.down.taps(height), Columns(window.across, x.shape)
+
+    def pool(x: Any) -> Any:
+        x = batch_last(x)
+        if window.down != Slide(1):
+            parts = [(steps, x[places]) for steps, places in down]
+            x = _combined(ufunc, start, (rows, channels, width, batch), parts)
+        phases = across.dealt(x)
+        parts = [((..., s, _ALL), phases[p][:, :, places]) for s, p, places in across.taps]
+        return batch_first(_combined(ufunc, start, (rows, channels, columns, batch), parts))
+
+    return pool
 
 
 def _average(x: Spec, window: Window) -> Kernel:
@@ -74,20 +48,39 @@ def _average(x: Spec, window: Window) -> Kernel:
     return lambda x: np.multiply(out := total(x), share, out)
 
 
+def _tiles(slide: Slide, length: int) -> bool:
+    return slide.stride == slide.size and not slide.padding and length % slide.size == 0
+
+
 def _average_gradient(g: Spec, window: Window, image: Shape) -> Kernel:
-    down, across = (
-        _spreader(window, image, _DOWN),
-        _spreader(window, image, _ACROSS),
-    )
-    share = 1 / math.prod(window.shape)
-    return lambda g: batch_first(down(across(batch_last(g) * share)))
+    (batch, channels, height, width), share = image, 1 / math.prod(window.shape)
+    down, across = window.down.taps(height), Columns(window.across, image)
+
+    def spread_across(g: Any) -> Any:
+        if _tiles(window.across, width):
+            return g.repeat(window.across.size, 2)
+        phases = across.zeros((len(g), channels, width, batch), g.dtype)
+        for steps, phase, places in across.taps:
+            phases[phase][:, :, places] += g[:, :, steps]
+        return across.joined(phases)
+
+    def spread_down(g: Any) -> Any:
+        if _tiles(window.down, height):
+            return g.repeat(window.down.size, 0) if window.down.size > 1 else g
+        out = np.zeros((height, *g.shape[1:]), g.dtype)
+        for steps, places in down:
+            out[places] += g[steps]
+        return out
+
+    return lambda g: batch_first(spread_down(spread_across(batch_last(g) * share)))
 
 
 def _maximum_gradient(g: Spec, x: Spec, out: Spec, window: Window) -> Kernel:
+    across = Columns(window.across, x.shape)
     taps = [
-        ((steps[1], ..., steps[2], lane), (places[1], ..., places[2], lane))
-        for steps, places in window.taps(x.shape)
-        for lane in lanes(window.across, x.shape)
+        ((rows, _ALL, steps), phase, (seen, _ALL, places))
+        for rows, seen in window.down.taps(x.shape[2])
+        for steps, phase, places in across.taps
     ]
     overlaps = any(slide.stride < slide.size for slide in window)
     bits = np.dtype(f"i{g.dtype.itemsize}")
@@ -95,16 +88,18 @@ def _maximum_gradient(g: Spec, x: Spec, out: Spec, window: Window) -> Kernel:
     def gradient(g: Any, x: Any, out: Any) -> Any:
         # Multiplying the bits turns even an infinite gradient into 0.
         g, x, out = batch_last(g).view(bits), batch_last(x), batch_last(out)
-        total, unclaimed = np.zeros(x.shape, x.dtype), np.ones(out.shape, bool)
-        for steps, places in taps:
-            wins = x[places] == out[steps]
-            wins &= unclaimed[steps]
-            unclaimed[steps] ^= wins
+        phases, totals = across.dealt(x), across.zeros(x.shape, x.dtype)
+        unclaimed = np.ones(out.shape, bool)
+        for steps, phase, places in taps:
+            wins, free = phases[phase][places] == out[steps], unclaimed[steps]
+            wins &= free
+            free ^= wins
+            total = totals[phase][places]
             if overlaps:
-                total[places] += (g[steps] * wins).view(x.dtype)
+                total += (g[steps] * wins).view(x.dtype)
             else:
-                np.multiply(g[steps], wins, total.view(bits)[places])
-        return batch_first(total)
+                np.multiply(g[steps], wins, total.view(bits))
+        return batch_first(across.joined(totals))
 
     return gradient
 

@@ -92,6 +92,24 @@ def test_convolutions_of_any_geometry(agrees_with_torch, seed):
     agrees_with_torch(nn.Conv2dTranspose(*sizes, **options), transposed, shape)
 
 
+@pytest.mark.parametrize(
+    ("shape", "filters", "kernel", "options"),
+    [
+        ((260, 2, 40, 13), 3, 5, {"padding": 2}),
+        ((130, 4, 50, 23), 2, 3, {"padding": 3, "stride": 2, "dilation": 2}),
+        ((20, 7, 40, 41), 7, 3, {"padding": 1, "groups": 7}),
+        ((20, 7, 40, 41), 14, 3, {"stride": 2, "groups": 7}),
+        ((2, 30, 6, 5), 20, 3, {"padding": (3, 0), "dilation": (1, 2)}),
+        ((2, 130, 7, 3), 140, 3, {"padding": 1}),
+        ((3, 40, 40, 2), 2, 2, {"stride": 3}),
+    ],
+    ids=["tiles", "strided tiles", "depthwise", "doubling", "narrowing", "heavy", "slim"],
+)
+def test_convolutions_that_go_in_parts(agrees_with_torch, shape, filters, kernel, options):
+    theirs = ref.Conv2d(shape[1], filters, kernel, **options)
+    agrees_with_torch(nn.Conv2d(filters, kernel, **options), theirs, shape)
+
+
 @pytest.mark.parametrize("batch", [1, 3])
 def test_strides_over_a_few_large_images(agrees_with_torch, batch):
     shape = (batch, 3, 41, 40)
