@@ -25,7 +25,6 @@ MOST_GRID_ROWS = 3000
 def fit_and_apply(plan, estimator, method, case):
     table = TABLES[case]
     x, y = table.arrays(plan.quick) if table else load(case)
-    x, y = (x[:SMALLEST], y[:SMALLEST]) if plan.quick else (x, y)
     models = {name: estimator(backend=name, device=plan.device) for name in plan.chosen_backends()}
     grid = {"svc__C": [1, 10, 100], "svc__gamma": np.array([0.1, 1, 10]) / x.shape[1]}
     search = GridSearchCV(MODELS["SVC"], grid)
@@ -43,7 +42,7 @@ def fit_and_apply(plan, estimator, method, case):
 
 def estimators(plan):
     for estimator, method, cases in [
-        (ReduNetClassifier, "predict", TABLES),
+        (ReduNetClassifier, "predict", ["small", "long", "tenfold"] if plan.quick else TABLES),
         (ReduNetTransformer, "transform", ["small", "large", "100 classes"]),
     ]:
         for case in cases:

@@ -11,6 +11,7 @@ import importlib
 import statistics
 import sys
 import time
+import traceback
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 
@@ -42,16 +43,24 @@ def rows_of(family: str, plan: Plan) -> list[Row]:
     return list(getattr(importlib.import_module(FAMILIES[family]), family)(plan))
 
 
-def measure(families: list[str], plan: Plan) -> Found:
-    """Run each family in a new process, so that none inherits another's threads or settings."""
-    found = []
+def measure(families: list[str], plan: Plan) -> tuple[Found, list[str]]:
+    """The rows, and the families that failed, which do not cost the others their results.
+
+    Each runs in a new process, so that none inherits another's threads or settings.
+    """
+    found, failed = [], []
     for family in families:
         start = time.perf_counter()
-        with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
-            rows = process.submit(rows_of, family, plan).result()
+        try:
+            with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
+                rows = process.submit(rows_of, family, plan).result()
+        except Exception:
+            traceback.print_exc()
+            failed.append(family)
+            continue
         print(f"{family}: {len(rows)} rows in {time.perf_counter() - start:.0f} s", file=sys.stderr)
         found += [(family, row) for row in rows]
-    return found
+    return found, failed
 
 
 def print_ratios(found: Found, top: int) -> None:
@@ -132,10 +141,15 @@ def main() -> None:
     if unknown := [family for family in given.families if family not in FAMILIES]:
         parser.error(f"no family is called {unknown[0]}; there are {', '.join(FAMILIES)}")
     choices = given.match, tuple(given.case), tuple(given.backend), given.device
-    found = measure(given.families or list(FAMILIES), Plan(*choices, given.rounds, given.quick))
+    plan = Plan(*choices, given.rounds, given.quick)
+    found, failed = measure(given.families or list(FAMILIES), plan)
     print_ratios(found, given.top)
     print_growth(found, given.top)
     print_summary(found, given.by_case)
+    if failed:
+        sys.exit(f"These families failed: {', '.join(failed)}.")
+    if not found:
+        sys.exit("No row has that name and case.")
 
 
 if __name__ == "__main__":

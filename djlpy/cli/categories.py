@@ -1,12 +1,14 @@
 """A text column as categories, with the spellings of one category taken together."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from djlpy.data.tables import Column
-from djlpy.data.tables.cells import category_key, quote
+from djlpy.data.tables.cells import category_key, fold, quote
+from djlpy.data.tables.table import some_names
 
 
 class Categories(NamedTuple):
@@ -44,4 +46,16 @@ def categories_of(column: Column, is_exact: bool) -> Categories:
     if merged:
         listed = ", ".join(merged[:5]) + (", ..." if len(merged) > 5 else "")
         notes.append(f"In {quote(column.name)}, counted {listed}; --text keeps spellings apart.")
+    if not is_exact and (alike := _alike(names)):
+        notes.append(
+            f"In {quote(column.name)}, kept {some_names(alike)} apart, as codes may differ by "
+            "letter case alone. If they mean the same, spell them the same."
+        )
     return Categories(recoded[codes], list(positions), names, notes)
+
+
+def _alike(names: list[str]) -> list[str]:
+    """The names that differ from another only in case, width or a closing point."""
+    keys = [fold(name).removesuffix(".") for name in names]
+    counts = Counter(keys)
+    return [name for name, key in zip(names, keys, strict=True) if counts[key] > 1]

@@ -193,3 +193,10 @@ def test_groups_are_never_split(classes):
 def test_one_group_cannot_be_split():
     with pytest.raises(DataError, match="Nothing can be held out"):
         held_out_rows(np.zeros(6, int), np.arange(6) % 2, 0.25, seed=0)
+
+
+def test_short_names_that_differ_only_in_case_are_pointed_out(fit, trees):
+    assert "apart" not in fit(trees).stdout
+    trees["kind"][1] = "Elm"
+    assert "In 'kind', kept 'elm', 'Elm' apart" in fit(trees, "--force").stdout
+    assert "apart" not in fit(trees, "--force --text kind").stdout
