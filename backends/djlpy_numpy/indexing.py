@@ -56,9 +56,8 @@ def _gather(x: Any, *args: Any) -> Any:
     if count == 1 and key.count(ALL) == len(key) - 1:
         axis = key.index(ARRAY)
         # `take` is the faster, but first copies the whole of an array that is not in C order.
-        if x.flags.c_contiguous or (
-            not x.flags.f_contiguous and args[0].size >= x.shape[axis] // 2
-        ):
+        copy_pays = axis > 0 and not x.flags.f_contiguous and args[0].size >= x.shape[axis] // 2
+        if x.flags.c_contiguous or copy_pays:
             return x.take(args[0], axis)
     if args[0].size > _SMALL and _leads(x, key, count):
         rows = x.reshape(math.prod(x.shape[:count]), *x.shape[count:])
@@ -83,15 +82,20 @@ def _scatter_add(x: Any, values: Any, *args: Any) -> Any:
     *indices, key = args
     first, count = key.index(ARRAY), len(indices)
     adjacent = key[:first] == (ALL,) * first and _leads(x, key[first:], count)
-    if values.size > _SMALL // 4 and adjacent:
-        places = _flat_positions(x.shape[first : first + count], indices)
-        if (width := math.prod(x.shape[first + count :])) > 1:
-            places = (places * width)[..., None] + np.arange(width)
-        if first:
-            places = np.arange(0, x.size, math.prod(x.shape[first:]))[:, None] + places.ravel()
-        np.add.at(x.reshape(-1), places.ravel(), values.ravel())
-    else:
+    if values.size <= _SMALL // 4 or not adjacent:
         np.add.at(x, filled(key, indices), values)
+        return x
+    flat, values, width = x.reshape(-1), values.ravel(), math.prod(x.shape[first + count :])
+    if x.dtype == np.float32 and width % 2 == 0:
+        # Two floats are added at once as a complex number.
+        flat, values, width = flat.view(np.complex64), values.view(np.complex64), width // 2
+    places = _flat_positions(x.shape[first : first + count], indices)
+    if width > 1:
+        places = (places * width)[..., None] + np.arange(width)
+    if first:
+        step = flat.size // math.prod(x.shape[:first])
+        places = np.arange(0, flat.size, step)[:, None] + places.ravel()
+    np.add.at(flat, places.ravel(), values)
     return x
 
 

@@ -16,7 +16,7 @@ from djlpy.ops.spec import Spec
 
 _SMALL = 1 << 16
 """Multiplications, up to which `dot` wins by starting sooner. It clears its result first."""
-_UNPACKED = 1_000_000
+UNPACKED = 1_000_000
 """Multiplications, up to which OpenBLAS's AVX-512 kernels skip their copy of the operands."""
 _THIN = 16
 _LONG = 256
@@ -24,7 +24,8 @@ _LONG = 256
 
 
 @cache
-def _has_unpacked_kernel() -> bool:
+def has_unpacked_kernel() -> bool:
+    """Whether products of up to `UNPACKED` multiplications are the fastest there are."""
     config: Any = np.show_config("dicts")
     return (
         "openblas" in config["Build Dependencies"]["blas"]["name"]
@@ -37,13 +38,13 @@ def _thin_product(a: Spec, b: Spec) -> Kernel | None:
     """A batch through a layer with few outputs, or its gradient, in blocks that are not copied."""
     (rows, inner), columns = a.shape, b.shape[1]
     work = rows * inner * columns
-    if not (_UNPACKED < work <= 8 * _UNPACKED and min(rows, columns) <= _THIN < inner):
+    if not (UNPACKED < work <= 8 * UNPACKED and min(rows, columns) <= _THIN < inner):
         return None
     batch = inner if rows <= _THIN else rows
     # For a transposed right operand, a block's result is limited too.
-    least = max(work / _UNPACKED, 0 if rows <= _THIN else rows * columns / 1200)
+    least = max(work / UNPACKED, 0 if rows <= _THIN else rows * columns / 1200)
     blocks = next((n for n in range(math.ceil(least), 33) if batch % n == 0), None)
-    if blocks is None or not _has_unpacked_kernel():
+    if blocks is None or not has_unpacked_kernel():
         return None
 
     def gradient(a: Any, b: Any) -> Any:

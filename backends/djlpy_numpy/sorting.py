@@ -67,9 +67,27 @@ def _picked_in_turn(rows: Any, k: int, largest: bool) -> Any:
     return places.T.reshape(*rows.shape[:-1], k) if np.isfinite(values).all() else None
 
 
+def _picked_across(rows: Any, k: int, largest: bool) -> Any:
+    """The same for many short rows, as the columns of a transposed copy."""
+    length = rows.shape[-1]
+    left = rows.reshape(-1, length).T.copy()
+    count = left.shape[1]
+    countdown, columns = np.arange(length, 0, -1, dtype=np.uint8)[:, None], np.arange(count)
+    places = np.empty((k, count), np.int64)
+    for turn in range(k):
+        best = left.max(0) if largest else left.min(0)
+        if not np.isfinite(best).all():
+            return None
+        places[turn] = length - ((left == best) * countdown).max(0)
+        left.reshape(-1)[places[turn] * count + columns] = -np.inf if largest else np.inf
+    return places.T.reshape(*rows.shape[:-1], k)
+
+
 def _top_k(x: Spec, k: int, axis: int, largest: bool) -> Kernel | None:
     length = x.shape[axis]
-    in_turn = x.dtype.kind == "f" and 0 < k <= min(_FEW, length // 16) and x.size > 0
+    across = length <= 64 and x.size >= 256 * length
+    pick, most = (_picked_across, length // 2) if across else (_picked_in_turn, length // 16)
+    in_turn = x.dtype.kind == "f" and 0 < k <= min(_FEW, most) and x.size > 0
     last, before = np.array(length - 1), (ALL,) * axis
     backwards, first = (*before, slice(None, None, -1)), (*before, slice(k))
     last_first = (*before, slice(None, -k - 1, -1))
@@ -80,7 +98,7 @@ def _top_k(x: Spec, k: int, axis: int, largest: bool) -> Kernel | None:
         return x.argsort(axis, stable=True)[first].copy()
 
     def picking(x: Any) -> Any:
-        places = _picked_in_turn(x.swapaxes(axis, -1), k, largest)
+        places = pick(x.swapaxes(axis, -1), k, largest)
         return by_sorting(x) if places is None else places.swapaxes(axis, -1)
 
     return picking if in_turn else by_sorting if length < 32 else None

@@ -54,7 +54,7 @@ def kernels_of(xp: Any, scipy: str) -> Kernels:
 
     def make_complex(real: Any, imag: Any) -> Any:
         out = xp.empty(xp.broadcast(real, imag).shape, complex_of(real.dtype))
-        out.real, out.imag = real, imag
+        out[...], out.imag = real, imag
         return out
 
     def scatter_add(x: Any, values: Any, *args: Any) -> Any:

@@ -15,7 +15,6 @@ from djlpy.ops.spec import Spec
 from djlpy_numpy import elementwise as numpy_elementwise
 from djlpy_numpy import extremes, sorting
 from djlpy_numpy import indexing as numpy_indexing
-from djlpy_numpy import reductions as numpy_reductions
 from djlpy_numpy import shapes as numpy_shapes
 from djlpy_numpy.table import kernels_of
 from djlpy_torch import elementwise, indexing, reductions, shapes
@@ -27,7 +26,6 @@ _NUMPY = {
     **kernels_of(np, "scipy"),
     **numpy_elementwise.KERNELS,
     **numpy_indexing.KERNELS,
-    **numpy_reductions.KERNELS,
     **numpy_shapes.KERNELS,
     **extremes.KERNELS,
     **sorting.KERNELS,
@@ -76,7 +74,7 @@ def _comparison(name: str) -> Specialized:
 
 def _where(*specs: Spec) -> Kernel | None:
     theirs: Any = bound(_borrowed("where", 2048, 8), specs)
-    if specs[1].dtype.itemsize < 8 or specs[0].size < _ONE_THREAD:
+    if specs[0].size < _ONE_THREAD:
         return theirs  # type: ignore[no-any-return]
 
     def where(*tensors: Any) -> Any:
@@ -84,7 +82,9 @@ def _where(*specs: Spec) -> Kernel | None:
         start = tensors[0].numpy().flat[:1024]
         in_runs = np.count_nonzero(start[1:] != start[:-1]) < 16
         # Both ways must give one layout, on which compiled code relies.
-        plain = in_runs and all(tensor.is_contiguous() for tensor in tensors)
+        strides = [list(tensor.stride()) for tensor in tensors[1:]]
+        in_order = all(steps == sorted(steps, reverse=True) for steps in strides)
+        plain = in_runs and in_order and tensors[0].is_contiguous()
         return (torch.where if plain else theirs)(*tensors)
 
     return where
@@ -126,7 +126,6 @@ KERNELS: Kernels = {
     "argmax": _position("argmax"),
     "argmin": _position("argmin"),
     "searchsorted": Specialized(_searchsorted),
-    "count_nonzero": _borrowed("count_nonzero", 8192, 2),
     "where": Specialized(_where),
     "astype": Specialized(_astype),
 }

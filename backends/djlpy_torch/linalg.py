@@ -11,7 +11,7 @@ from torch import Tensor
 
 from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.backend.protocol import skipping_empty
-from djlpy.dtypes import float32
+from djlpy.dtypes import float32, float64
 from djlpy.ops.spec import Shape, Spec
 from djlpy_numpy.table import fourier
 
@@ -42,14 +42,21 @@ def _thin_product(a: Tensor, b: Tensor) -> Any:
     return _onednn_product(a, b) if a.is_contiguous() else torch.matmul(a, b)
 
 
+def _transposed_product(a: Tensor, b: Tensor) -> Any:
+    # With few columns, MKL is twice as fast this way round.
+    return torch.mm(b.t(), a.t()).t().contiguous() if a.is_contiguous() else torch.mm(a, b)
+
+
 def choose_matmul(a: Spec, b: Spec) -> Kernel:
     """The fastest of Torch's products for these operands."""
     if min(a.ndim, b.ndim) >= 2 and a.shape[-1] == 1:
         return operator.mul
-    fits = b.ndim == 2 and a.ndim >= 2 and a.dtype == float32 and not a.backend.device.is_gpu
+    fits = b.ndim == 2 and a.ndim >= 2 and not a.backend.device.is_gpu
     if fits and min(a.shape[-2], *b.shape) > 1 and _mkl_is_slow():
         work, thin = a.size * b.shape[1], min(a.size // b.shape[0], b.shape[1]) <= 16
-        if work >= _ONEDNN_FROM // (3 if thin else 1):
+        if a.dtype == float64 and a.ndim == 2 and b.shape[1] <= 16 and min(a.shape) >= 512:
+            return _transposed_product
+        if a.dtype == float32 and work >= _ONEDNN_FROM // (3 if thin else 1):
             return _onednn_product if b.shape[1] >= 32 else _thin_product
     direct: dict[Shape, Kernel] = {(2, 2): torch.mm, (2, 1): torch.mv}
     return direct.get((a.ndim, b.ndim), torch.matmul)

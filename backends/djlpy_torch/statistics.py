@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from djlpy.backend import Kernel, Kernels, Specialized
+from djlpy.ops.indexing import counter
 from djlpy.ops.reductions import count
 from djlpy.ops.rules import reduced_shape
 from djlpy.ops.spec import Shape, Spec
 from djlpy_torch import reductions
+from djlpy_torch.shapes import torch_dtype
 
 _VECTOR = 16
 """Along a last axis shorter than this, Torch's softmax takes ten times as long an element."""
@@ -67,7 +69,17 @@ def _norm(x: Spec, axes: Shape, keepdims: bool) -> Kernel | None:
     return norm
 
 
+def _count_nonzero(x: Spec, axes: Shape, keepdims: bool) -> Kernel | None:
+    # A sum first copies the bools into the dtype that it adds in.
+    length = count(x.shape, axes)
+    narrow = torch.uint8 if length < 256 else torch_dtype(counter(length))
+    if not axes or x.size < 1 << 15:
+        return None
+    return lambda x: x.view(torch.uint8).sum(axes, keepdims, dtype=narrow).long()
+
+
 KERNELS: Kernels = {
+    "count_nonzero": Specialized(_count_nonzero),
     "log_softmax": _softmax(torch.log_softmax),
     "log_softmax_gradient": _softmax_gradient(torch._log_softmax_backward_data),
     "norm": Specialized(_norm),

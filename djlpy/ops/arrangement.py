@@ -11,7 +11,7 @@ import numpy as np
 from djlpy.dtypes import bool_
 from djlpy.errors import InvalidArgumentError, ShapeError
 from djlpy.ops.creation import FULL, diagonal_places
-from djlpy.ops.indexing import along, narrow
+from djlpy.ops.indexing import along, counter, narrow
 from djlpy.ops.op import Decision, Op, Result, each
 from djlpy.ops.rules import (
     ANY,
@@ -279,7 +279,8 @@ def _triangle_rule(x: Spec, k: int, lower: bool) -> Decision:
 
 
 def _triangle(x: NDArray, k: int, lower: bool) -> NDArray:
-    rows, columns = along(x, -2), along(x, -1) - k
+    dtype = counter(sum(x.shape[-2:]) + 1)
+    rows, columns = along(x, -2).to_type(dtype), (along(x, -1) - k).to_type(dtype)
     return (columns <= rows if lower else columns >= rows).where(x, False)
 
 

@@ -45,7 +45,7 @@ def _phases(vectors: NDArray) -> NDArray:
 def _leading_signs(vectors: NDArray) -> NDArray:
     if vectors.size == 0:
         return vectors.sum(-2, keepdims=True)
-    sizes = vectors.stop_gradient().mT.abs()
+    sizes = vectors.stop_gradient().mT.duplicate().abs()
     margin = 1e-6 if sizes.dtype.itemsize == 8 else 1e-3
     first = (sizes >= sizes.max(-1, keepdims=True) * (1 - margin)).argmax(-1, keepdims=True)
     return TAKE_ALONG(vectors, first.mT, vectors.ndim - 2).sign()

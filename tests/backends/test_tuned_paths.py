@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from djlpy import GradientCollector
 from djlpy.testing import (
     Sizes,
     all_samples,
@@ -92,8 +93,9 @@ def test_long_sorts_are_stable_with_nan_last(manager, dtype):
 
 @pytest.mark.parametrize("special", [1, np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("largest", [True, False])
-def test_top_k_is_the_start_of_the_stable_order(manager, special, largest):
-    values = random((4, 200), "float32").round()
+@pytest.mark.parametrize("shape", [(4, 200), (300, 12)], ids=str)
+def test_top_k_is_the_start_of_the_stable_order(manager, special, largest, shape):
+    values = random(shape, "float32").round()
     values[1, 3::50], values[2, 2:] = special, special
     ranks = np.nan_to_num(values, nan=2e9, posinf=1e9, neginf=-1e9)
     expected = np.argsort(-ranks if largest else ranks, stable=True)[:, :5]
@@ -129,7 +131,7 @@ def test_large_powers_of_negative_numbers(manager, exponent):
 
 @pytest.mark.parametrize("sizes", [(256, 784, 10), (10, 256, 784), (257, 784, 10), (300, 200, 90)])
 def test_thin_products_in_any_layout(manager, sizes, monkeypatch):
-    monkeypatch.setattr("djlpy_numpy.linalg._has_unpacked_kernel", lambda: True)
+    monkeypatch.setattr("djlpy_numpy.linalg.has_unpacked_kernel", lambda: True)
     a, b = random(sizes[:2], "float32"), random(sizes[1:], "float32", seed=1)
     for left, right in itertools.product(layouts(manager, a), layouts(manager, b)):
         assert_close(left @ right, a.astype("float64") @ b)
@@ -151,6 +153,17 @@ def test_gradients_at_sizes_that_take_the_tuned_paths(manager, name):
         check_sample_gradient(sample, manager, sizes=sizes)
 
 
+@pytest.mark.parametrize("shape", [(3, 20, 6), (3, 20, 5)], ids=str)
+def test_the_gradient_of_a_large_take_adds_repeats(manager, shape):
+    places = np.random.default_rng(0).integers(0, 20, 90)
+    weights, expected = random((3, 90, shape[2]), "float32"), np.zeros(shape)
+    np.add.at(expected, (slice(None), places), weights)
+    x = manager.zeros(shape).set_requires_gradient()
+    with GradientCollector() as collector:
+        collector.backward(x.take(places, 1) * manager.create(weights))
+    assert_close(x.gradient, expected)
+
+
 def test_a_large_pad_fills_every_margin(manager):
     values = random((3, 50, 300), "float32")
     for widths in ([(1, 2), (0, 3), (4, 0)], [(0, 0), (2, 0), (0, 0)]):
@@ -163,6 +176,12 @@ def test_a_large_where_of_doubles_with_long_runs_and_short(manager):
     for mask in (np.tri(200, dtype=bool), values > 0):
         for x in layouts(manager, values):
             assert_close(manager.create(mask).where(x, 9), np.where(mask, values, 9))
+
+
+def test_a_thin_product_of_doubles(manager):
+    a, b = random((520, 600), "float64"), random((600, 3), "float64", seed=1)
+    for x in layouts(manager, a):
+        assert_close(x @ manager.create(b), a @ b)
 
 
 def test_products_with_a_large_matrix_in_any_layout(manager):
