@@ -8,6 +8,7 @@ from numpy.typing import NDArray as HostArray
 from djlpy.backend import Backend, Kernel
 from djlpy.device import Device
 from djlpy_numpy import (
+    attention,
     convolution,
     elementwise,
     extremes,
@@ -33,6 +34,7 @@ class NumPyBackend(Backend):
     def __init__(self, device: Device) -> None:
         kernels = {
             **kernels_of(np, "scipy"),
+            **attention.KERNELS,
             **convolution.KERNELS,
             **layers.KERNELS,
             **pooling.KERNELS,

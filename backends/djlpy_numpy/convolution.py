@@ -15,11 +15,10 @@ from djlpy.ops.spec import Shape, Spec
 from djlpy.ops.windows import Window
 from djlpy_numpy.bands import bands_of
 from djlpy_numpy.images import Columns, Tap, batch_first, batch_last, unless_empty
+from djlpy_numpy.linalg import UNPACKED
 
 _TILE = 240_000
 """Elements that fit in a core's own cache."""
-_UNPACKED = 1_000_000
-"""Multiplications, up to which OpenBLAS uses one thread and need not copy the operands."""
 _THIN, _THIN_FORWARD = 1200, 5000
 """With no more weights in a group than this, such small products are faster than a wide one."""
 _NARROWEST = 256
@@ -62,7 +61,7 @@ class _Convolution:
         a_step, span = self.height * self.kernel[1] * self.channels * self.batch, self.steps
         if weights <= self.thin:
             cached = max(_TILE // a_step, _NARROWEST // self.batch)
-            most = max(min(cached, _UNPACKED // (weights * self.batch)), 1)
+            most = max(min(cached, UNPACKED // (weights * self.batch)), 1)
             span = math.ceil(span / math.ceil(span / most))
         return min(_TILE // (a_step * span) or 1, self.groups), span
 

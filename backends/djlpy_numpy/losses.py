@@ -8,10 +8,9 @@ from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.errors import DataError
 from djlpy.ops.losses import bad_label
 from djlpy.ops.spec import Spec
-from djlpy_numpy.reductions import choose_squares
+from djlpy_numpy.reductions import choose_squares, choose_sum
 
-_FEW_CLASSES = 64
-"""Up to here, reducing along rows is so slow that it pays to transpose first."""
+_HUGE = 1e12
 _LONGEST_DOT = 1 << 16
 """BLAS does not add in pairs, so a longer sum would lose precision."""
 
@@ -28,29 +27,32 @@ def checked_labels(labels: Spec, classes: int) -> Kernel | None:
     return check if labels.dtype.kind == "i" and labels.size and labels.ndim else None
 
 
-def _softmax_cross_entropy(logits: Spec, labels: Spec, mean: bool) -> Kernel:
-    rows, classes = logits.shape
-    transposed = classes <= _FEW_CLASSES
-    starts, stride = np.arange(rows) * (1 if transposed else classes), np.array(rows)
-    ones, count = np.ones(classes, logits.dtype), logits.dtype.type(rows)
-    largest, add, one = np.maximum.reduce, np.add.reduce, np.ones((), logits.dtype)
+def softmax_cross_entropy(logits: Spec, labels: Spec, mean: bool) -> Kernel:
+    """Each row is shifted by its label's logit, which spares the slow search for its largest.
+
+    Its exponentials then add up to at least 1. Only a huge total calls for the largest after all.
+    """
+    (rows, classes), dtype = logits.shape, logits.dtype
+    starts, one, count = np.arange(rows) * classes, np.ones((), dtype), dtype.type(rows)
+    add_rows = choose_sum(logits, (1,), False)
+    add = choose_sum(Spec(logits.backend, dtype, (rows,)), (0,), False)
+
+    def exponentials(logits: Any, shifts: Any) -> tuple[Any, Any]:
+        z = np.subtract(logits, shifts[:, None], order="C")
+        return np.exp(z, z), add_rows(z)
 
     def kernel(logits: Any, labels: Any) -> tuple[Any, Any]:
-        # Either way `z` has a column for each row, and `flat` is its memory.
-        if transposed:
-            z, places = logits.T.copy(), labels * stride + starts
-            z -= largest(z, 0)
-            flat = z.ravel()
+        places = labels + starts
+        picked = logits.take(places)
+        z, totals = exponentials(logits, picked)
+        if not rows or totals.item(totals.argmax()) < _HUGE:
+            losses = np.log(totals)
         else:
-            z = np.subtract(logits, largest(logits, 1)[:, None], order="C").T
-            flat, places = z.T.ravel(), labels + starts
-        picked = flat[places]
-        np.exp(flat, flat)
-        totals = ones.dot(z) if transposed else add(z, 0)
-        z /= totals
-        flat[places] -= one
-        losses = np.log(totals, totals) - picked
-        return add(losses) / count if mean else losses, z.T
+            z, totals = exponentials(logits, largest := logits.max(1))
+            losses = np.log(totals) + (largest - picked)
+        z /= totals[:, None]
+        z.ravel()[places] -= one
+        return add(losses) / count if mean else losses, z
 
     return kernel
 
@@ -65,6 +67,6 @@ def _sum_of_squares(x: Spec, scale: float) -> Kernel:
 
 KERNELS: Kernels = {
     "checked_labels": Specialized(checked_labels),
-    "softmax_cross_entropy": Specialized(_softmax_cross_entropy),
+    "softmax_cross_entropy": Specialized(softmax_cross_entropy),
     "sum_of_squares": Specialized(_sum_of_squares),
 }

@@ -9,9 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from djlpy.backend import Kernel, Kernels
+from djlpy_numpy.linalg import UNPACKED, has_unpacked_kernel
 
 Multiplier: TypeAlias = Callable[[Any, Any], Kernel]
 """Given the stacked left operands of a loop and a matrix: the product of one with the matrix."""
+_PANEL = 64
+"""Columns that fill the processor's registers."""
+_FEW_ROWS = 64
+"""With more, rearranging a matrix costs little beside the product, which threads then share."""
 
 
 def _by_gate(x: Any, gates: int) -> Any:
@@ -141,7 +146,7 @@ def kernels_with(multiplier: Multiplier) -> Kernels:
 
     def scan(x: Any, weight: Any, bias: Any, *rest: Any) -> Any:
         *state, cell = rest
-        times = multiplier(x, weight.T)
+        times, bias = multiplier(x, weight.T), np.tile(bias, (x.shape[1], 1))
         return _LOOPS[cell][0](lambda h: np.add(y := times(h), bias, y), x, *state)
 
     def scan_gradients(weight: Any, notes: Any, g: Any, *rest: Any) -> Any:
@@ -151,9 +156,29 @@ def kernels_with(multiplier: Multiplier) -> Kernels:
     return {"scan": scan, "scan_gradients": scan_gradients}
 
 
+def _by_panels(matrix: Any, rows: int, most: int) -> Kernel:
+    """OpenBLAS would rearrange the matrix in every step. Small products need none of that."""
+    inner, columns = matrix.shape
+    panels = matrix.reshape(inner, -1, 1, _PANEL).transpose(1, 2, 0, 3).copy()
+    some = next(n for n in range(most, 0, -1) if rows % n == 0)
+
+    def times(x: Any) -> Any:
+        out = np.empty((rows, columns), x.dtype)
+        blocks = out.reshape(-1, some, len(panels), _PANEL).transpose(2, 0, 1, 3)
+        np.matmul(x.reshape(-1, some, inner), panels, blocks)
+        return out
+
+    return times
+
+
 def _multiplier(operands: Any, matrix: Any) -> Kernel:
-    # A transposed matrix multiplies more slowly, which a copy repays only over several steps.
-    matrix = np.ascontiguousarray(matrix) if len(operands) > 8 else matrix
+    # Only several steps repay a copy of the matrix.
+    (steps, rows, _), (inner, columns) = operands.shape, matrix.shape
+    most = UNPACKED // (inner * _PANEL)
+    suits = rows * matrix.size > UNPACKED and rows <= min(_FEW_ROWS, 8 * most)
+    if steps > 8 and suits and columns % _PANEL == 0 and has_unpacked_kernel():
+        return _by_panels(matrix, rows, most)
+    matrix = np.ascontiguousarray(matrix) if steps > 8 else matrix
     return lambda x: x @ matrix
 
 

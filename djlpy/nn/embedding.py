@@ -1,5 +1,12 @@
 """Vectors for tokens and for their positions."""
 
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray as HostArray
+
+from djlpy.dtypes import DType, inexact
 from djlpy.errors import DTypeError, IndexingError
 from djlpy.ndarray.array import NDArray
 from djlpy.nn.arguments import count
@@ -33,8 +40,11 @@ class PositionalEncoding(Block):
     compilable = True
 
     def forward(self, x: NDArray) -> NDArray:
-        steps, size = size_of(self, x, -2), x.shape[-1]
-        places = x.manager.arange(size)
-        rates = 10000 ** ((places // 2 * -2).to_type("float64") / size)
-        angles = x.manager.arange(steps, dtype="float64").outer(rates)
-        return x + (places % 2 == 0).where(angles.sin(), angles.cos()).to_type(x.dtype)
+        return x + x.manager.create(_waves(size_of(self, x, -2), x.shape[-1], x.dtype), copy=False)
+
+
+@functools.lru_cache(maxsize=8)
+def _waves(steps: int, size: int, dtype: DType) -> HostArray[Any]:
+    places = np.arange(size)
+    angles = np.outer(np.arange(steps), 10000 ** (places // 2 * -2 / size))
+    return np.where(places % 2, np.cos(angles), np.sin(angles)).astype(inexact(dtype))

@@ -6,6 +6,7 @@ from typing import Any
 
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.listeners import Unrecorded
+from djlpy.ndarray.recipes import composite
 from djlpy.nn.arguments import count, fraction
 from djlpy.nn.block import Block, size_of
 from djlpy.nn.initializers import ONES, ZEROS
@@ -57,12 +58,18 @@ class BatchNorm(Block):
 
     def _by_batch(self, x: NDArray, scheme: Scheme, values: int) -> NDArray:
         out, mean, scale = STANDARDIZE.many(x, self.gamma.array, self.beta.array, scheme)
+        running = self.running_mean.array, self.running_var.array
         with Unrecorded():
-            variance = (1 / scale.square() - self.eps).relu() * (values / (values - 1))
-            for running, new in (self.running_mean.array, mean), (self.running_var.array, variance):
-                share = new.flatten().to_type(running.dtype).muli(1 - self.momentum)
-                running.muli(self.momentum).addi(share)
+            shares = composite(_shares, (mean, scale), self.eps, 1 - self.momentum, values)
+            for array, share in zip(running, shares, strict=True):
+                array.muli(self.momentum).addi(share.to_type(array.dtype))
         return out
+
+
+def _shares(mean: NDArray, scale: NDArray, eps: float, share: float, values: int) -> list[NDArray]:
+    """What a batch adds to the running mean, and to the running unbiased variance."""
+    variance = (1 / scale.square() - eps).relu() * (values / (values - 1))
+    return [moment.flatten() * share for moment in (mean, variance)]
 
 
 class LayerNorm(Block):

@@ -9,7 +9,9 @@ import numpy as np
 
 from djlpy.dtypes import accumulator, inexact, int64
 from djlpy.errors import DataError, ShapeError
+from djlpy.ops.activations import SOFTPLUS
 from djlpy.ops.checks import require
+from djlpy.ops.layers import real_decision
 from djlpy.ops.op import Decision, Op, Result, each
 from djlpy.ops.rules import ORDERED, of_kind
 from djlpy.ops.samples import from_scipy, sample
@@ -112,15 +114,63 @@ sample(
 )
 
 
-def _squares_rule(x: Spec, scale: float) -> Decision:
-    dtype = inexact(of_kind(x.dtype, ORDERED))
-    return Decision(Result(dtype, ()), (scale,), [accumulator(dtype)])
+def _sigmoid_cross_entropy(logits: NDArray, labels: NDArray) -> tuple[NDArray, NDArray]:
+    return SOFTPLUS(logits).subi(logits * labels).mean(), logits.sigmoid().subi(labels)
+
+
+SIGMOID_CROSS_ENTROPY = Op(
+    "sigmoid_cross_entropy",
+    2,
+    lambda logits, labels: real_decision((logits, labels), [(), logits.shape]),
+    each(
+        lambda g, out, logits, labels: out[1] * (g[0] / logits.size),
+        lambda g, out, logits, labels: logits * (g[0] / -logits.size),
+    ),
+    saves="both",
+    portable=_sigmoid_cross_entropy,
+)
+"""The mean loss of logits and probabilities of one shape, and each element's derivative."""
+sample(
+    "sigmoid cross-entropy",
+    lambda logits, labels: SIGMOID_CROSS_ENTROPY.many(logits, labels)[0],
+    "mn",
+    "mn:unit",
+    reference=lambda logits, labels: (np.logaddexp(logits, 0) - logits * labels).mean(),
+    kinds="f",
+)
+
+
+def _possible(logs: NDArray, chances: NDArray) -> NDArray:
+    """A class with no chance adds nothing, even if its logarithm is minus infinity."""
+    return (chances != 0).where(logs, 0)
+
+
+CROSS_ENTROPY = Op(
+    "cross_entropy",
+    2,
+    lambda logs, chances: real_decision((logs, chances), logs.shape[:-1]),
+    each(
+        lambda g, out, logs, chances: chances * -g.expand_dims(-1),
+        lambda g, out, logs, chances: _possible(logs, chances) * -g.expand_dims(-1),
+    ),
+    saves="operands",
+    portable=lambda logs, chances: -_possible(logs, chances).muli(chances).sum(-1),
+)
+"""The loss of each row of log-probabilities, whose label is a row of probabilities."""
+sample(
+    "cross-entropy",
+    CROSS_ENTROPY,
+    "mn",
+    "mn:positive",
+    reference=lambda logs, chances: -(logs * chances).sum(-1),
+    kinds="f",
+)
 
 
 SUM_OF_SQUARES = Op(
     "sum_of_squares",
     1,
-    _squares_rule,
+    lambda x, scale: real_decision((x,), (), scale),
     each(lambda g, out, x, scale: x * (g * (2 * scale))),
     saves="operands",
     portable=lambda x, scale: x.square().sum() * scale,

@@ -10,6 +10,7 @@ import numpy as np
 from djlpy.errors import ShapeError
 from djlpy.ops.layers import real_decision
 from djlpy.ops.op import Decision, Op
+from djlpy.ops.reductions import count
 from djlpy.ops.rules import reduced_shape
 from djlpy.ops.samples import sample
 from djlpy.ops.spec import Shape, Spec
@@ -26,6 +27,11 @@ class Scheme(NamedTuple):
     shared: Shape
     """Gamma and beta have all axes but these."""
     eps: float
+
+    @property
+    def is_by_batch(self) -> bool:
+        """Whether elements that are normalised together share their gamma and beta."""
+        return self.axes == self.shared
 
     def spread(self, parameter: NDArray, x: NDArray) -> NDArray:
         """Gamma or beta, shaped to broadcast against `x`."""
@@ -46,10 +52,10 @@ def _rule(x: Spec, gamma: Spec, beta: Spec, scheme: Scheme) -> Decision:
 
 def _standardize(x: NDArray, gamma: NDArray, beta: NDArray, scheme: Scheme) -> list[NDArray]:
     mean = x.mean(scheme.axes, True)
-    centred = x - mean
+    centred, gamma = x - mean, scheme.spread(gamma, x)
     scale = 1 / (centred.square().mean(scheme.axes, True) + scheme.eps).sqrt()
-    out = centred.muli(scale).muli(scheme.spread(gamma, x)).addi(scheme.spread(beta, x))
-    return [out, mean, scale]
+    out = centred.muli(scale * gamma) if scheme.is_by_batch else centred.muli(scale).muli(gamma)
+    return [out.addi(scheme.spread(beta, x)), mean, scale]
 
 
 def _gradient(
@@ -70,15 +76,16 @@ def _gradients_rule(*args: Any) -> Decision:
 def _gradients(
     g: NDArray, x: NDArray, gamma: NDArray, mean: NDArray, scale: NDArray, scheme: Scheme
 ) -> list[NDArray]:
-    standard = (x - mean).muli(scale)
-    of_gamma, of_beta = (g * standard).sum(scheme.shared), g.sum(scheme.shared)
-    g = g * scheme.spread(gamma, x)
-    along = (g * standard).mean(scheme.axes, True)
-    return [
-        g.subi(g.mean(scheme.axes, True)).subi(standard.muli(along)).muli(scale),
-        of_gamma,
-        of_beta,
-    ]
+    standard, gamma = (x - mean).muli(scale), scheme.spread(gamma, x)
+    both, values = g * standard, count(x.shape, scheme.axes)
+    of_gamma, of_beta = both.sum(scheme.shared), g.sum(scheme.shared)
+    if scheme.is_by_batch:
+        along, level, scale = scheme.spread(of_gamma, x), scheme.spread(of_beta, x), scale * gamma
+    else:
+        g = g * gamma
+        along, level = both.muli(gamma).sum(scheme.axes, True), g.sum(scheme.axes, True)
+    of_x = standard.muli(along / -values).addi(g).subi(level / values).muli(scale)
+    return [of_x, of_gamma, of_beta]
 
 
 STANDARDIZE_GRADIENTS = Op("standardize_gradients", 5, _gradients_rule, portable=_gradients)

@@ -5,8 +5,15 @@ from typing import Any
 
 from djlpy.errors import DataError, ShapeError
 from djlpy.ndarray.array import NDArray
+from djlpy.ndarray.recipes import composite
 from djlpy.ops.checks import require
-from djlpy.ops.losses import CHECKED_LABELS, SUM_OF_SQUARES, softmax_cross_entropy
+from djlpy.ops.losses import (
+    CHECKED_LABELS,
+    CROSS_ENTROPY,
+    SIGMOID_CROSS_ENTROPY,
+    SUM_OF_SQUARES,
+    softmax_cross_entropy,
+)
 from djlpy.training.evaluator import Evaluator
 
 _TINY = 1e-12
@@ -29,7 +36,12 @@ class Loss(Evaluator):
 
     def _check_probabilities(self, values: NDArray, what: str) -> None:
         message = f"{type(self).__name__} expected {what} from 0 to 1, but one is outside"
-        require(~((values < 0) | (values > 1)), DataError, message)
+        require(composite(_are_probabilities, (values.stop_gradient(),)), DataError, message)
+
+
+def _are_probabilities(values: NDArray) -> NDArray:
+    """NaN passes, so that a trainer can report the loss and name its batch."""
+    return ~((values < 0) | (values > 1)).any()
 
 
 class L1Loss(Loss):
@@ -83,7 +95,7 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
         y, x = self._paired(labels, predictions)
         self._check_probabilities(y, "labels")
         if not self.from_sigmoid:
-            return self._mean(x.logaddexp(0) - x * y)
+            return self._weighted(SIGMOID_CROSS_ENTROPY.many(x, y)[0])
         self._check_probabilities(x, "predictions")
         return self._mean(-(x + _TINY).log() * y - (1 - x + _TINY).log() * (1 - y))
 
@@ -125,9 +137,7 @@ class SoftmaxCrossEntropyLoss(Loss):
             self._scores(array, self.class_axis) for array in self._paired(labels, predictions)
         )
         self._check_probabilities(chances, "labels")
-        logs = scores.log_softmax(-1) if self.from_logit else scores
-        # A class with no chance adds nothing, even if its logit is minus infinity.
-        return -((chances == 0).where(0, logs) * chances).sum(-1)
+        return CROSS_ENTROPY(scores.log_softmax(-1) if self.from_logit else scores, chances)
 
 
 class MaskedSoftmaxCrossEntropyLoss(SoftmaxCrossEntropyLoss):

@@ -190,9 +190,10 @@ def test_recurrent_layers_from_zeros(agrees_with_torch, name, shape):
     agrees_with_torch(getattr(nn, name)(5, layers=2), theirs, shape, call=lambda x: theirs(x)[0])
 
 
-def test_a_recurrent_layer_large_enough_for_prepared_weights(agrees_with_torch):
-    theirs, x = ref.GRU(2, 96, batch_first=True), (80, 9, 2)
-    agrees_with_torch(nn.GRU(96), theirs, x, call=lambda x: theirs(x)[0], spread=0.1)
+def test_a_recurrent_layer_large_enough_for_prepared_weights(agrees_with_torch, monkeypatch):
+    monkeypatch.setattr("djlpy_numpy.recurrent.has_unpacked_kernel", lambda: True)
+    theirs, x = ref.GRU(2, 128, batch_first=True), (46, 9, 2)
+    agrees_with_torch(nn.GRU(128), theirs, x, call=lambda x: theirs(x)[0], spread=0.1)
 
 
 def _attention(named, prefix=""):
@@ -226,6 +227,24 @@ def test_attention_with_each_kind_of_mask(agrees_with_torch, manager, kind):
         pair=_attention,
         call=lambda *inputs: theirs(*inputs, attn_mask=hidden)[0],
         **{name: manager.create(array) for name, array in options.items()},
+    )
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_attention_over_long_sequences(agrees_with_torch, manager, masked, monkeypatch):
+    monkeypatch.setattr("djlpy_numpy.attention._MANY", 0)
+    monkeypatch.setattr("djlpy_numpy.attention._SCORES", 1000)
+    theirs = ref.MultiheadAttention(6, 2, batch_first=True)
+    lengths = torch.tensor([400, 7 if masked else 400])
+    options = {"key_padding_mask": torch.arange(400) >= lengths[:, None]}
+    options["attn_mask"] = torch.ones(200, 400, dtype=bool).triu(201 if masked else 400)
+    agrees_with_torch(
+        nn.MultiHeadAttention(6, 2, causal=masked),
+        theirs,
+        *[(2, 200, 6), (2, 400, 6), (2, 400, 6)],
+        pair=_attention,
+        call=lambda *inputs: theirs(*inputs, **options)[0],
+        lengths=manager.create(lengths.numpy()) if masked else None,
     )
 
 

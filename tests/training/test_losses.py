@@ -138,3 +138,14 @@ def test_accuracies(manager):
     assert training.TopKAccuracy(2)(labels, scores).item() == 2 / 3
     assert training.TopKAccuracy(1)(labels, scores * 0).item() < 1
     assert training.BinaryAccuracy().name == "binary_accuracy"
+
+
+@pytest.mark.parametrize("gap", [20, 60, 500])
+def test_a_label_far_below_the_largest_logit(manager, gap):
+    logits = manager.create([[0.0, gap, gap], [3, 3, 3]]).set_requires_gradient(True)
+    with GradientCollector() as collector:
+        loss = training.SoftmaxCrossEntropyLoss()(manager.create([0, 1]), logits)
+        collector.backward(loss)
+    assert loss.item() == pytest.approx((gap + np.log(2) + np.log(3)) / 2)
+    expected = np.array([[-1, 1 / 2, 1 / 2], [1 / 3, -2 / 3, 1 / 3]]) / 2
+    np.testing.assert_allclose(logits.gradient.to_numpy(), expected, atol=1e-6)
