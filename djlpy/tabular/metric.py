@@ -78,7 +78,7 @@ class _Probe:
         distances = squared.sqrt()
         kernel = (-distances).exp()
         # Minus the kernel's derivative over the distance, smoothed at 0, where it has none.
-        self._steepness = (kernel * distances).divi(squared.addi(1e-4))
+        self._steepness = distances.muli(kernel).divi(squared.addi(1e-4))
         diagonal = x.manager.arange(len(x))
         kernel[diagonal, diagonal] = 1 + _PROBE_RIDGE
         self._inverse = kernel.inverse_positive_definite()[0]

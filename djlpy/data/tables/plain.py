@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from djlpy.data.tables.arrow import (
 from djlpy.data.tables.cells import MISSING
 
 Floats = NDArray[np.float64]
+Step = Callable[[Any], Any]
+"""Rewrites an Arrow array of text, or raises ValueError."""
 
 _SHORT, _TRIED_FIRST = 2000, 200
 _MISSING = from_strings(list(MISSING))
@@ -31,37 +34,29 @@ _COMMA, _POINT = b",."
 def plain_numbers(cells: Any, marks: Collection[str]) -> Floats | None:
     """Return NaN for a missing value. `marks` are the decimal marks that the file may use."""
     if cells.type != pa.string():
-        return _floats(cells)
+        return _floats(cells, [])
     mark = "".join(marks)
     if len(mark) == 2 and any(_POINT in characters(part)[1] for part in filled_chunks(cells)):
         return None
     # Each way reads more columns than the one before, and more slowly.
-    finish = _with_commas if mark == "," else _unchanged
-    ways: list[Callable[[Any], Any]] = [finish, lambda chunk: finish(_with_gaps(chunk))]
+    ways: list[list[Step]] = [[], [_with_gaps]]
     if len(mark) == 1:
-        ways.append(lambda chunk: finish(_ungrouped(_with_gaps(chunk), mark)))
+        ways.append([_with_gaps, partial(_ungrouped, mark=mark)])
     for way in ways:
+        steps = [*way, _with_commas] if mark == "," else way
         with suppress(ValueError):
             if len(cells) > _SHORT:  # Arrow is slow to fail on many cells, so a few go first
-                _floats(_each_chunk(way, cells[:_TRIED_FIRST]))
-            values = _floats(_each_chunk(way, cells))
+                _floats(cells[:_TRIED_FIRST], steps)
+            values = _floats(cells, steps)
             # A column of nothing but None and NA may hold two categories.
-            return None if way is not finish and np.isnan(values).all() else values
+            return None if way and np.isnan(values).all() else values
     return None
 
 
-def _floats(cells: Any) -> Floats:
+def _floats(cells: Any, steps: list[Step]) -> Floats:
+    for step in steps:
+        cells = pa.chunked_array(list(map(step, filled_chunks(cells))), pa.string())
     return to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
-
-
-def _each_chunk(way: Callable[[Any], Any], cells: Any) -> Any:
-    if way is _unchanged:
-        return cells
-    return pa.chunked_array(list(map(way, filled_chunks(cells))), pa.string())
-
-
-def _unchanged(chunk: Any) -> Any:
-    return chunk
 
 
 def _with_commas(chunk: Any) -> Any:
