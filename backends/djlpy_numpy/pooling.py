@@ -48,6 +48,11 @@ def _average(x: Spec, window: Window) -> Kernel:
     return lambda x: np.multiply(out := total(x), share, out)
 
 
+def _maximum(x: Spec, window: Window) -> Kernel:
+    largest = _pool(np.maximum, -np.inf, x, window)
+    return lambda x: (largest(x), np.empty(0, np.int64))
+
+
 def _tiles(slide: Slide, length: int) -> bool:
     return slide.stride == slide.size and not slide.padding and length % slide.size == 0
 
@@ -75,7 +80,7 @@ def _average_gradient(g: Spec, window: Window, image: Shape) -> Kernel:
     return lambda g: batch_first(spread_down(spread_across(batch_last(g) * share)))
 
 
-def _maximum_gradient(g: Spec, x: Spec, out: Spec, window: Window) -> Kernel:
+def _maximum_gradient(g: Spec, x: Spec, out: Spec, notes: Spec, window: Window) -> Kernel:
     across = Columns(window.across, x.shape)
     taps = [
         ((rows, _ALL, steps), phase, (seen, _ALL, places))
@@ -85,7 +90,7 @@ def _maximum_gradient(g: Spec, x: Spec, out: Spec, window: Window) -> Kernel:
     overlaps = any(slide.stride < slide.size for slide in window)
     bits = np.dtype(f"i{g.dtype.itemsize}")
 
-    def gradient(g: Any, x: Any, out: Any) -> Any:
+    def gradient(g: Any, x: Any, out: Any, notes: Any) -> Any:
         # Multiplying the bits turns even an infinite gradient into 0.
         g, x, out = batch_last(g).view(bits), batch_last(x), batch_last(out)
         phases, totals = across.dealt(x), across.zeros(x.shape, x.dtype)
@@ -107,6 +112,6 @@ def _maximum_gradient(g: Spec, x: Spec, out: Spec, window: Window) -> Kernel:
 KERNELS: Kernels = {
     "average_pool": unless_empty(_average),
     "average_pool_gradient": unless_empty(_average_gradient),
-    "max_pool": unless_empty(lambda x, window: _pool(np.maximum, -np.inf, x, window)),
+    "max_pool": unless_empty(_maximum),
     "max_pool_gradient": unless_empty(_maximum_gradient),
 }

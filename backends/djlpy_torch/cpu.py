@@ -14,7 +14,14 @@ from djlpy.ops.spec import Spec
 from djlpy_numpy.elementwise import logical_kernels
 from djlpy_numpy.indexing import checked_indices, scatter
 from djlpy_numpy.shapes import padding, progression
-from djlpy_torch import borrowed, elementwise, positive_definite, sequences, statistics
+from djlpy_torch import (
+    borrowed,
+    elementwise,
+    few_channels,
+    positive_definite,
+    sequences,
+    statistics,
+)
 from djlpy_torch.shapes import torch_dtype
 
 _LARGE = 4096
@@ -85,6 +92,7 @@ def _bound(general: Kernel, by_number: Kernel) -> Specialized:
 
 KERNELS: Kernels = {
     **positive_definite.KERNELS,
+    **few_channels.KERNELS,
     **sequences.KERNELS,
     **borrowed.KERNELS,
     **statistics.KERNELS,

@@ -1,11 +1,16 @@
 """Torch's loss kernels."""
 
+import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
 from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.ops.spec import Spec
-from djlpy_numpy.losses import checked_labels
+from djlpy_numpy.losses import checked_labels, softmax_cross_entropy
+
+_FEW_LOGITS = 1 << 14
+"""Up to here NumPy's calls are so much quicker that they are worth the crossing."""
 
 
 def _checked_labels(labels: Spec, classes: int) -> Kernel | None:
@@ -20,9 +25,20 @@ def _checked_labels(labels: Spec, classes: int) -> Kernel | None:
     return kernel
 
 
+def _through_numpy(theirs: Kernel) -> Kernel:
+    def kernel(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        losses, derivative = theirs(logits.numpy(), labels.numpy())
+        return torch.from_numpy(np.asarray(losses)), torch.from_numpy(derivative)
+
+    return kernel
+
+
 def _softmax_cross_entropy(logits: Spec, labels: Spec, mean: bool) -> Kernel:
+    is_gpu = logits.backend.device.is_gpu
+    if logits.size <= _FEW_LOGITS and not is_gpu:
+        return _through_numpy(softmax_cross_entropy(logits, labels, mean))
     # Rows shorter than the processor's vectors are several times slower than columns.
-    transposed = logits.shape[1] < 16 and logits.shape[0] > 64 and not logits.backend.device.is_gpu
+    transposed = logits.shape[1] < 16 and not is_gpu
     reduction = "mean" if mean else "none"
 
     def kernel(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -26,6 +27,7 @@ from djlpy.nn.summary import shapes_in, table
 if TYPE_CHECKING:
     from djlpy.formats import StrPath
 
+_forward_takes = functools.lru_cache(maxsize=256)(takes_keyword)
 _drawing = threading.RLock()
 
 
@@ -230,7 +232,7 @@ class Block:
 
     def _takes(self, option: str) -> bool:
         """Whether a container should hand it this keyword."""
-        return takes_keyword(type(self).forward, option)
+        return _forward_takes(type(self).forward, option)
 
     def _parts(self) -> Iterator[tuple[str, Block | Parameter]]:
         for name, value in vars(self).items():

@@ -55,6 +55,8 @@ class _Series(Block):
 
     def _given(self, options: Mapping[str, Any]) -> Sequence[Callable[..., Any]]:
         """The blocks, each with the keywords that it takes."""
+        if not options:
+            return self._blocks
         own = [{n: value for n, value in options.items() if b._takes(n)} for b in self._blocks]
         if unused := set(options).difference(*own):
             raise InvalidArgumentError(
@@ -76,7 +78,7 @@ class Sequential(_Series):
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
         output = inputs[0] if len(inputs) == 1 else inputs
-        for block in self._given(options) if options else self._blocks:
+        for block in self._given(options):
             output = block(*output) if isinstance(output, tuple | list) else block(output)
         return output
 

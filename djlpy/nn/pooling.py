@@ -1,14 +1,15 @@
 """Pooling, with the channels first. The stride defaults to the kernel."""
 
+from collections.abc import Callable
+
 from djlpy.errors import InvalidArgumentError
 from djlpy.ndarray.array import NDArray
 from djlpy.nn.sliding import Sizes, _Sliding, _Spatial
-from djlpy.ops.op import Op
-from djlpy.ops.pooling import AVERAGE_POOL, MAX_POOL
+from djlpy.ops.pooling import AVERAGE_POOL, max_pool
 
 
 class _Pool(_Sliding):
-    _op: Op
+    _op: Callable[..., NDArray]
 
     def __init__(self, kernel: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
         super().__init__(kernel, kernel if stride is None else stride, padding)
@@ -25,14 +26,14 @@ class MaxPool1d(_Pool):
     """The maximum of each window of `(batch, channels, width)`."""
 
     compilable = True
-    _axes, _op = 1, MAX_POOL
+    _axes, _op = 1, staticmethod(max_pool)
 
 
 class MaxPool2d(_Pool):
     """The maximum of each window of an image."""
 
     compilable = True
-    _axes, _op = 2, MAX_POOL
+    _axes, _op = 2, staticmethod(max_pool)
 
 
 class AvgPool1d(_Pool):

@@ -6,10 +6,11 @@ import functools
 import math
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from djlpy.dtypes import int64
 from djlpy.ops.layers import real_decision
-from djlpy.ops.op import Decision, Op, each
+from djlpy.ops.op import Decision, Op, Result, each
 from djlpy.ops.samples import sample
 from djlpy.ops.spec import Shape, Spec
 from djlpy.ops.windows import Slide, Window, folded, numpy_windows, unfolded
@@ -48,12 +49,23 @@ AVERAGE_POOL_GRADIENT: Op = Op(
 )
 
 
-def _maximum(x: NDArray, window: Window) -> NDArray:
+def _maximum_rule(x: Spec, window: Window) -> Decision:
+    decision: Any = _rule(x, window)
+    return Decision([decision.results, Result(int64, None)], *decision[1:])
+
+
+def _maximum(x: NDArray, window: Window) -> tuple[NDArray, NDArray]:
     first, *others = unfolded(x, window, -math.inf)
-    return functools.reduce(lambda a, b: a.maximum(b), others, first.duplicate())
+    out = functools.reduce(lambda a, b: a.maximum(b), others, first.duplicate())
+    return out, x.manager.zeros(0, int64)
 
 
-def _maximum_gradient(g: NDArray, x: NDArray, out: NDArray, window: Window) -> NDArray:
+def _gradient_rule(g: Spec, x: Spec, out: Spec, notes: Spec, window: Window) -> Decision:
+    decision: Any = real_decision((g, x, out), x.shape, window)
+    return Decision(decision.results, decision.params, [*decision.operands, int64])
+
+
+def _maximum_gradient(g: NDArray, x: NDArray, out: NDArray, _: NDArray, window: Window) -> NDArray:
     def parts() -> Iterator[NDArray]:
         unclaimed = g
         for tap in unfolded(x, window, math.nan):
@@ -67,18 +79,20 @@ def _maximum_gradient(g: NDArray, x: NDArray, out: NDArray, window: Window) -> N
 MAX_POOL = Op(
     "max_pool",
     1,
-    _rule,
-    each(lambda g, out, x, window: MAX_POOL_GRADIENT(g, x, out, window)),
+    _maximum_rule,
+    each(lambda g, out, x, window: MAX_POOL_GRADIENT(g[0], x, *out, window)),
     saves="both",
     portable=_maximum,
 )
-MAX_POOL_GRADIENT: Op = Op(
-    "max_pool_gradient",
-    3,
-    lambda g, x, out, window: real_decision((g, x, out), x.shape, window),
-    portable=_maximum_gradient,
-)
+"""Gives the result, and any integers that the same backend's gradient needs."""
+MAX_POOL_GRADIENT: Op = Op("max_pool_gradient", 4, _gradient_rule, portable=_maximum_gradient)
 """Of equal elements in a window, the first gets all of the gradient."""
+
+
+def max_pool(x: NDArray, window: Window) -> NDArray:
+    """The largest element of each window."""
+    return MAX_POOL.many(x, window)[0]
+
 
 for _name, _window in {
     "tiled": Window(Slide(2, 2), Slide(2, 2)),
@@ -93,7 +107,7 @@ for _name, _window in {
     )
     sample(
         f"max_pool, {_name}",
-        lambda x, window=_window: MAX_POOL(x, window),
+        lambda x, window=_window: max_pool(x, window),
         "2254",
         reference=lambda x, window=_window: numpy_windows(x, window, -math.inf).max((4, 5)),
         kinds="f",

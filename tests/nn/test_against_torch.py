@@ -102,8 +102,10 @@ def test_convolutions_of_any_geometry(agrees_with_torch, seed):
         ((2, 30, 6, 5), 20, 3, {"padding": (3, 0), "dilation": (1, 2)}),
         ((2, 130, 7, 3), 140, 3, {"padding": 1}),
         ((3, 40, 40, 2), 2, 2, {"stride": 3}),
+        ((64, 4, 33, 14), 5, (3, 4), {"padding": (1, 2), "stride": (2, 1), "dilation": (2, 1)}),
+        ((64, 3, 40, 14), 4, 3, {"padding": (0, 1)}),
     ],
-    ids=["tiles", "strided tiles", "depthwise", "doubling", "narrowing", "heavy", "slim"],
+    ids="tiles strided-tiles depthwise doubling narrowing heavy slim runs pairs".split(),
 )
 def test_convolutions_that_go_in_parts(agrees_with_torch, shape, filters, kernel, options):
     theirs = ref.Conv2d(shape[1], filters, kernel, **options)
