@@ -11,7 +11,7 @@ import numpy as np
 from djlpy.backend import Kernels
 
 # Matrices this small go to LAPACK, unless there are so many that halving them all is cheaper.
-_LEAF, _MOST_LEAVES = 16, 100
+_LEAF, _MOST_LEAVES = 26, 100
 
 
 def _inverse_cholesky(a: Any) -> tuple[Any, Any]:

@@ -27,7 +27,7 @@ Tick = Callable[[int], object]
 
 # With `tol`, construction looks at its progress after every so many layers.
 _PATIENCE = 10
-_LONGEST_RUN = 1000
+_LONGEST_RUN, _RUN_BYTES = 1000, 4 << 20
 
 
 @dataclass
@@ -99,7 +99,8 @@ def _grow(
     rows = mover.rows
     if _is_all_here(rows, partition.group) and tiny.is_tiny(recipe):
         longest = _PATIENCE if block.tol else _LONGEST_RUN
-        count = min(longest - depth % longest, block.layers - depth)
+        fitting = _RUN_BYTES // (tiny.reals_per_layer(recipe) * rows.dtype.itemsize)
+        count = min(longest - depth % longest, block.layers - depth, max(fitting, 1))
         rows[0], run, rates = tiny.grow(rows[0], partition.labels, recipe, count)
         return run, rates
     operators, rates = build_layer(rows, partition, recipe)

@@ -11,7 +11,7 @@ from djlpy.distributed import Group
 from djlpy.dtypes import DType, as_dtype
 from djlpy.errors import DataError
 from djlpy.ops.spec import Shape
-from djlpy.redunet import inputs
+from djlpy.redunet import inputs, tiny
 from djlpy.redunet.blocks import Fourier1D, Fourier2D, Layers, Vector
 from djlpy.redunet.lifting import FixedMap, Lift1D, Lift2D, Polar
 
@@ -59,7 +59,9 @@ class Plan:
 
     def layer_bytes(self, index: int) -> int:
         """The size of one layer of a block."""
-        return self.recipes[index].reals_per_layer * self.dtype.itemsize
+        recipe = self.recipes[index]
+        reals = tiny.reals_per_layer(recipe) if tiny.is_tiny(recipe) else recipe.reals_per_layer
+        return reals * self.dtype.itemsize
 
     @property
     def depths(self) -> dict[int, int]:

@@ -21,8 +21,8 @@ from djlpy.redunet.recipe import Rates, Recipe
 from djlpy.redunet.rows import block_bytes, block_rows, slices
 from djlpy.redunet.spectrum import concatenated, constant
 
-_MOST_CHANNELS = 32
-_MOST_WORK = 200_000
+_MOST_CHANNELS = 64
+_MOST_WORK = 800_000
 # Samples go through a whole run in parts that stay in the cache.
 _PARTS_OF_A_BLOCK = 24
 # With λ = 0 the lengths would all be zero, and no longer name a class. This weighs the same.
@@ -34,6 +34,11 @@ def is_tiny(recipe: Recipe) -> bool:
     d, k = recipe.channels, len(recipe.counts)
     work = sum(recipe.counts) * d * (d + k)
     return not recipe.signal and d <= _MOST_CHANNELS and work * (1 + k / 16) <= _MOST_WORK
+
+
+def reals_per_layer(recipe: Recipe) -> int:
+    """The numbers that a layer stores here, where every operator is dense."""
+    return len(recipe.sizes) * recipe.channels**2
 
 
 class _Sums(NamedTuple):

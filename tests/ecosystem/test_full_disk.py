@@ -27,7 +27,7 @@ resource = pytest.importorskip("resource")
 SMALL_DISK = os.environ.get("DJLPY_SMALL_DISK")
 CAUSE = os.strerror(errno.ENOSPC if SMALL_DISK else errno.EFBIG)
 LABELS = np.arange(120) % 2
-X = np.random.default_rng(0).standard_normal((120, 40)) + LABELS[:, None]
+X = np.random.default_rng(0).standard_normal((120, 70)) + LABELS[:, None]
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ def a_list(manager, _):
 
 def a_trainer(manager):
     net = nn.Sequential(nn.Linear(64), nn.ReLU(), nn.Linear(2))
-    net.initialize(manager, (1, 40))
+    net.initialize(manager, (1, 70))
     loss = training.SoftmaxCrossEntropyLoss()
     return net, training.Trainer(net, loss, training.Adam(), manager=manager)
 

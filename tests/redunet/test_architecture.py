@@ -101,7 +101,7 @@ def test_a_model_is_constructed_once_and_before_use(manager, data):
     assert (model[0], model.depth) == (Vector(2), 2)
 
 
-@pytest.mark.parametrize("columns", [6, 40])
+@pytest.mark.parametrize("columns", [6, 70])
 def test_too_small_an_eps_is_named(manager, columns):
     rng = np.random.default_rng(0)
     x = (rng.standard_normal((200, 2)) @ rng.standard_normal((2, columns))).astype("float32")
@@ -191,7 +191,7 @@ def test_each_layers_operators_can_be_read(plain, manager, classes):
 
 
 def test_writing_to_a_layers_operators_leaves_the_model(manager, classes):
-    x, labels, _ = classes((5, 4), (40,))
+    x, labels, _ = classes((5, 4), (70,))
     model = Architecture([Vector(1)], manager=manager)
     features = model(x, labels).to_numpy()
     model.operators(0).arrays[0].muli(2)

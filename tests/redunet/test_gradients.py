@@ -19,7 +19,7 @@ from djlpy.testing import check_gradient
 
 NETWORKS = {
     "vector": ([Vector(2, lmbda=2)], (4,)),
-    "low-rank": ([Vector(2, eta=0.05, lmbda=0.1)], (40,)),
+    "low-rank": ([Vector(2, eta=0.05, lmbda=0.1)], (70,)),
     "lifted signal": ([Lift1D(5, 2), Fourier1D(2, lmbda=2), Vector(1, 0.1, lmbda=1)], (1, 4)),
     "image": ([Fourier2D(1, lmbda=2)], (2, 2, 3)),
 }

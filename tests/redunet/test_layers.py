@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from djlpy.redunet import Architecture, Fourier1D, Fourier2D, Operators, Vector, budget, mover, tiny
+from djlpy.redunet import (
+    Architecture,
+    Fourier1D,
+    Fourier2D,
+    Operators,
+    Vector,
+    budget,
+    mover,
+    passes,
+    tiny,
+)
 
 BLOCKS = {1: Vector, 2: Fourier1D, 3: Fourier2D}
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
@@ -39,6 +49,12 @@ SCREENED = {
 }
 
 
+@pytest.fixture(autouse=True)
+def only_narrow_cases_are_tiny(monkeypatch):
+    """So that cases which are quick to run take the other ways too."""
+    monkeypatch.setattr(tiny, "_MOST_CHANNELS", 32)
+
+
 def check_against(plain, manager, classes, case, dtype):
     counts, shape, layers, lmbda = case
     x, labels, new = classes(counts, shape, new=sum(counts))
@@ -61,6 +77,15 @@ def check_against(plain, manager, classes, case, dtype):
 @pytest.mark.parametrize("name", CASES)
 def test_matches_the_plain_reference(plain, manager, classes, name, dtype):
     check_against(plain, manager, classes, CASES[name], dtype)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize("counts", [(60, 45), (9, 1, 14)])
+def test_the_widest_tiny_layers(plain, manager, classes, monkeypatch, counts, dtype):
+    monkeypatch.undo()
+    monkeypatch.setattr(passes, "_RUN_BYTES", 1)
+    assert tiny.is_tiny(Vector(1).recipe((64,), counts))
+    check_against(plain, manager, classes, (counts, (64,), 3, 500), dtype)
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)

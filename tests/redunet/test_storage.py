@@ -269,3 +269,13 @@ def test_many_classes_do_not_multiply_the_memory(numpy_manager, classes, monkeyp
     model = Architecture([Vector(1, lmbda=0.01)], manager=numpy_manager)
     model(x, labels)
     assert peak_bytes(lambda: model(new)) < 10 * new.nbytes
+
+
+def test_tiny_layers_count_as_dense_and_reach_the_disk_a_few_at_a_time(
+    numpy_manager, classes, tmp_path
+):
+    x, labels, _ = classes((2,) * 7, (64,))
+    with pytest.raises(errors.OutOfMemoryError, match=r"26\.2 MB of weights"):
+        Architecture([Vector(100)], manager=numpy_manager, memory_limit=10**7)(x, labels)
+    Architecture([Vector(100)], tmp_path, manager=numpy_manager)(x, labels)
+    assert max(path.stat().st_size for path in tmp_path.iterdir()) < 5e6
