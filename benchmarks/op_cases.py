@@ -1,6 +1,7 @@
 """The inputs on which benchmarks/ops.py times a sample: small, large and awkward ones."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ class Case(NamedTuple):
     dtype: str
     sizes: Callable[[int], Sizes] | None
     strided: bool = False
-    times: int = 1
+    times: float = 1
     """How many times the usual size."""
     rounds: int = 5
 
@@ -33,6 +34,7 @@ def _square(scale: int) -> Sizes:
 
 CASES = {
     "small": Case("float32", None),
+    "medium": Case("float32", _square, times=0.1),
     "large": Case("float32", _square),
     "float64": Case("float64", _square),
     "strided": Case("float32", _square, strided=True),
@@ -76,5 +78,32 @@ def spaced(x: Any) -> Any:
     return np.repeat(x, 2, -1)
 
 
-def reason(row: Any, gradients: bool) -> str:
-    return ""
+Reasons = dict[tuple[str, str], str]
+"""By a backend and a regex for whole names: the work that a rule asks for and the peer omits."""
+
+REASONS: Reasons = {
+    ("", "real|conj"): "Torch returns the operand itself, which a write would then change",
+    ("", "(svd|qr) of .*|eigh"): "the vectors' signs are the same on every backend",
+    ("numpy", "round to tens"): "integers wrap, where NumPy casts a float that is out of range",
+    ("numpy", "sum of rows|cumsum.*"): "long sums do not drift",
+    ("torch", "angle"): "the angle of -0.0 is π",
+    ("torch", "sign"): "the sign of NaN is NaN",
+    ("torch", "gather|scatter|scatter_add|put"): "indices may be negative",
+    ("torch", "assign by an array"): "the last write to a place wins",
+}
+GRADIENT_REASONS: Reasons = {
+    ("", "prod|cumprod"): "exact at zeros and after underflow, with no division",
+    ("", "scatter|put|assign by an array"): "an overwritten value gets no gradient",
+    ("", "hypot"): "the gradient at the origin is 0",
+}
+
+
+def reason(name: str, backend: str, gradients: bool) -> str:
+    """Why a sample may miss its target, or nothing."""
+    reasons = GRADIENT_REASONS if gradients else REASONS
+    fitting = (
+        text
+        for (only, names), text in reasons.items()
+        if only in ("", backend) and re.fullmatch(names, name)
+    )
+    return next(fitting, "")

@@ -29,6 +29,8 @@ VIEW = 30e-6
 """A large op that is faster than this moves no elements, so its time is that of a small one."""
 NO_PEER = {"dropout"}
 """Samples whose reference does not do the work."""
+TOO_SLOW = {("dot, three axes", "tenfold")}
+"""`numpy.dot` would take minutes: it has no BLAS for three axes."""
 
 
 def torch_spelling(sample):
@@ -116,11 +118,11 @@ def measure(plan, sample, manager, case, inputs, gradients):
 def sweep(plan, cases, gradients):
     samples = [s for s in all_samples() if s.name not in NO_PEER and s.differentiable >= gradients]
     managers = [NDManager.new_base_manager(name, plan.device) for name in plan.chosen_backends()]
-    usual = {}
+    tenth = {}
     # One backend at a time: an idle library's threads spin for a while, and would slow the other.
     for manager, name, sample in itertools.product(managers, cases, samples):
         case, small = CASES[name], name == "small"
-        if not plan.wants(sample.name, name):
+        if not plan.wants(sample.name, name) or (sample.name, name) in TOO_SLOW:
             continue
         if not (inputs := inputs_for(sample, case, 256 if plan.quick else 1)):
             continue
@@ -128,11 +130,11 @@ def sweep(plan, cases, gradients):
         if theirs and ours < VIEW and not (small or plan.quick):
             continue
         row = Row(sample.name, manager.backend, name, ours, theirs, peer, 2.0 if small else 1.25)
-        usual[row[:3]] = theirs
-        if theirs and name == "tenfold" and (before := usual.get((*row[:2], "large"))):
-            # The peer shows where the job needs more than ten times as long, as a product does.
-            row = row._replace(grown_from="large", needs=max(theirs / before, 10))
-        yield row._replace(reason=reason(row, gradients))
+        tenth[row[:3]] = theirs
+        if theirs and name == "large" and (before := tenth.get((*row[:2], "medium"))):
+            # The peer shows where a job, such as a product, needs over ten times as long.
+            row = row._replace(grown_from="medium", needs=max(theirs / before, 10))
+        yield row._replace(reason=reason(row.name, row.backend, gradients))
 
 
 def ops(plan):
@@ -143,7 +145,8 @@ def ops(plan):
 def gradients(plan):
     """The forward and backward pass. The awkward cases run only when they are asked for."""
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        yield from sweep(plan, CASES if plan.cases else ["small", "large"], gradients=True)
+        usual = ["small", "medium", "large"]
+        yield from sweep(plan, CASES if plan.cases else usual, gradients=True)
 
 
 def overhead(plan):

@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from djlpy.backend import Kernel, Kernels, Specialized
-from djlpy.ops.indexing import counter
 from djlpy.ops.reductions import count
-from djlpy.ops.rules import reduced_shape
+from djlpy.ops.rules import counter, reduced_shape
 from djlpy.ops.spec import Shape, Spec
 from djlpy_torch import reductions
 from djlpy_torch.shapes import torch_dtype

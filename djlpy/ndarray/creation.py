@@ -20,7 +20,7 @@ from djlpy.ndarray.ndlist import NDList
 from djlpy.ndarray.scalars import as_scalar, constant
 from djlpy.ndarray.sharing import BORROWED, wrap
 from djlpy.ops.creation import ARANGE, EYE, FROM_HOST, FULL, LINSPACE, PROGRESSION, ZEROS
-from djlpy.ops.rules import ShapeLike, as_shape, real
+from djlpy.ops.rules import ShapeLike, integer, real
 from djlpy.ops.shapes import ASTYPE, COPY
 from djlpy.ops.spec import Shape, spec_of
 
@@ -93,7 +93,7 @@ class CreationMethods:
         self: NDManager, shape: ShapeLike, value: Scalar, dtype: DTypeLike | None = None
     ) -> NDArray:
         """Make an array with `value` everywhere."""
-        value = as_scalar(value, "full")
+        value = as_scalar(value, "full", or_array=False)
         dtype = as_dtype(type(value) if dtype is None else dtype)
         return apply(FULL, (constant(self, value, dtype),), (shape,), (), self)
 
@@ -157,7 +157,7 @@ class CreationMethods:
         dtype: DTypeLike = "float32",
     ) -> NDArray:
         """Make `num` evenly spaced values."""
-        (num,), dtype = as_shape((num,)), as_dtype(dtype)
+        num, dtype = integer(num, "num"), as_dtype(dtype)
         if not dtypes.is_inexact(dtype):
             raise DTypeError(f"linspace makes floating-point arrays, not {dtype} ones")
         start, stop = real(start, "start"), real(stop, "stop")

@@ -32,8 +32,8 @@ def _by_ufunc(namespace: ModuleType) -> dict[np.ufunc, Any]:
 
 def _unsupported(call: str) -> DTypeError:
     return DTypeError(
-        f"djlpy has no op for NumPy's {call}; convert with array.to_numpy(), or bring NumPy's "
-        "arrays across with manager.create"
+        f"NumPy's {call} takes no NDArray; use the array's methods, convert it with to_numpy(), "
+        "or bring NumPy's arrays across with manager.create"
     )
 
 
@@ -53,6 +53,8 @@ def run_function(x: NDArray, function: Any, types: Any, args: Any, options: Any)
         return _PLAIN.__array_function__(function, (), args, options)
     given = inspect.signature(function).bind(*args, **options).arguments
     given = {name: value for name, value in given.items() if value is not None}
+    if "correction" in given and "ddof" not in given:
+        given["ddof"] = given.pop("correction")
     if others := sorted(given.keys() - {"a", "axis", "keepdims", "ddof"}):
         raise _unsupported(f"{function.__name__} with {', '.join(others)}")
     return getattr(given.pop("a"), _REDUCTIONS[function])(**given)

@@ -13,6 +13,7 @@ from djlpy.ndarray.dispatch import apply
 from djlpy.ndarray.planning import not_an_array, remember
 from djlpy.ndarray.sharing import CONSTANT, wrap
 from djlpy.ops.op import Op
+from djlpy.ops.rules import shown
 from djlpy.ops.spec import spec_of
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ Operand: TypeAlias = "NDArray | Scalar | np.generic"
 _constants: dict[Any, NDArray] = {}
 
 
-def as_scalar(value: Any, name: str) -> Scalar:
-    """A Python or NumPy number as a Python number."""
+def as_scalar(value: Any, name: str, or_array: bool = True) -> Scalar:
+    """A Python or NumPy number as a Python number. `or_array`: the call takes NDArrays too."""
     if type(value) in dtypes.DEFAULTS:
         return value  # type: ignore[no-any-return]
     if isinstance(value, np.generic):
@@ -33,7 +34,9 @@ def as_scalar(value: Any, name: str) -> Scalar:
     for kind in dtypes.DEFAULTS:
         if isinstance(value, kind):
             return kind(value)  # type: ignore[no-any-return]
-    raise not_an_array(name, value)
+    if or_array:
+        raise not_an_array(name, value)
+    raise DTypeError(f"{name} needs a number, not {shown(value)}")
 
 
 def constant(manager: NDManager, value: Scalar, dtype: DType) -> NDArray:

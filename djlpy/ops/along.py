@@ -9,10 +9,10 @@ import numpy as np
 from djlpy.dtypes import DType, int64
 from djlpy.errors import DataError, ShapeError
 from djlpy.ops.checks import require
-from djlpy.ops.indexing import along, assigned, checked, counter
+from djlpy.ops.indexing import along, checked
 from djlpy.ops.op import Decision, Op, Result, each
-from djlpy.ops.rules import ANY, as_shape, one_axis, resized
-from djlpy.ops.samples import sample
+from djlpy.ops.rules import ANY, as_shape, counter, one_axis, resized
+from djlpy.ops.samples import assigned, sample
 from djlpy.ops.spec import Shape, Spec
 
 if TYPE_CHECKING:

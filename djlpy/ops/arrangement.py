@@ -11,7 +11,7 @@ import numpy as np
 from djlpy.dtypes import bool_
 from djlpy.errors import InvalidArgumentError, ShapeError
 from djlpy.ops.creation import FULL, diagonal_places
-from djlpy.ops.indexing import along, counter, narrow
+from djlpy.ops.indexing import along, narrow
 from djlpy.ops.op import Decision, Op, Result, each
 from djlpy.ops.rules import (
     ANY,
@@ -19,6 +19,7 @@ from djlpy.ops.rules import (
     ShapeLike,
     as_shape,
     axes_in_order,
+    counter,
     diagonal_offset,
     integer,
     integers,

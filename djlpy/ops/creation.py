@@ -29,7 +29,7 @@ ARANGE = Op("arange", 1, lambda zero, count: Decision(Result(zero.dtype, (count,
 
 def _progression_rule(*args: Any) -> Decision:
     count, dtype = args[-2:]
-    return Decision(Result(dtype, (count,)), (count, dtype))
+    return Decision(Result(dtype, as_shape(count)), (count, dtype))
 
 
 def _progression(start: NDArray, step: NDArray, count: int, dtype: DType) -> NDArray:

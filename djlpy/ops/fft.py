@@ -122,14 +122,18 @@ def _frames_rule(x: Spec, size: int, hop: int) -> Decision:
     return Decision(Result(x.dtype, (*x.shape[:-1], count, size)), (size, hop))
 
 
-def _frame_places(like: NDArray, length: int, size: int, hop: int) -> NDArray:
-    return like.manager.arange(0, length - size + 1, hop).expand_dims(1) + like.manager.arange(size)
+def _frames(x: NDArray, size: int, hop: int) -> NDArray:
+    starts = x.manager.arange(0, x.shape[-1] - size + 1, hop)
+    return x.take(starts.expand_dims(1) + x.manager.arange(size), -1)
 
 
 def _overlap_add(g: NDArray, out: Spec, x: Spec, size: int, hop: int) -> NDArray:
-    total = g.manager.zeros(x.shape, g.dtype)
-    total._add_at((..., _frame_places(g, x.shape[-1], size, hop)), g)
-    return total
+    """With the signal in rows of `hop`, each part of a frame lands a row further down."""
+    *batch, count, _ = g.shape
+    rows = g.manager.zeros((*batch, x.shape[-1] // hop + 1, hop), g.dtype)
+    for row, start in enumerate(range(0, size, hop)):
+        rows[..., row : row + count, : size - start] += g[..., start : start + hop]
+    return narrow(rows.flatten(-2), len(batch), 0, x.shape[-1])
 
 
 FRAMES = Op(
@@ -137,7 +141,7 @@ FRAMES = Op(
     1,
     _frames_rule,
     each(_overlap_add),
-    portable=lambda x, size, hop: x.take(_frame_places(x, x.shape[-1], size, hop), -1),
+    portable=_frames,
     memory="read-only view",
 )
 """The stretches of the last axis that have this size and start `hop` apart, as rows."""

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from djlpy.dtypes import DType, bool_, fits, int16, int32, int64
+from djlpy.dtypes import bool_, int64
 from djlpy.errors import ShapeError
 from djlpy.ops.checks import CHECKED_INDICES
 from djlpy.ops.op import Decision, Op, Partial, Result, each
-from djlpy.ops.rules import ANY, one_axis, resized
-from djlpy.ops.samples import sample
+from djlpy.ops.rules import ANY, counter, one_axis, resized
+from djlpy.ops.samples import assigned, sample
 from djlpy.ops.spec import Shape, Spec
 
 if TYPE_CHECKING:
@@ -79,11 +79,6 @@ def _gather_gradient(
     return [gradient]
 
 
-def counter(count: int) -> DType:
-    """A narrow dtype that can number so many things."""
-    return next(dtype for dtype in (int16, int32, int64) if fits(count, dtype))
-
-
 def _scatter_gradient(
     needed: Sequence[bool], g: NDArray, out: Spec, x: Spec, value: Spec, *args: Any
 ) -> list[NDArray | None]:
@@ -123,13 +118,6 @@ SCATTER_ADD = Op(
 NONZERO = Op(
     "flatnonzero", 1, lambda x: Decision(Result(int64, None), (), [bool_]), data_dependent=True
 )
-
-
-def assigned(x: Any, index: Any, value: Any) -> Any:
-    """For samples: a copy of any library's array, after `x[index] = value`."""
-    x = x * 1
-    x[index] = value
-    return x
 
 
 sample("index by a number", lambda x: x[1], "mn", kinds=ANY)

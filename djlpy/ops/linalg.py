@@ -67,17 +67,14 @@ def _solve_rule(a: Spec, b: Spec, *params: bool) -> Decision:
 
 
 def _solve_gradient(
-    needed: Sequence[bool], g: NDArray, out: NDArray, a: NDArray, b: NDArray
+    needed: Sequence[bool], g: NDArray, out: NDArray, a: NDArray, b: NDArray, *lower: bool
 ) -> list[NDArray | None]:
-    of_b = SOLVE(adjoint(a), g)
-    return [-of_b @ adjoint(out) if needed[0] else None, of_b]
-
-
-def _triangular_gradient(
-    needed: Sequence[bool], g: NDArray, out: NDArray, a: NDArray, b: NDArray, lower: bool
-) -> list[NDArray | None]:
-    of_b = SOLVE_TRIANGULAR(adjoint(a), g, not lower)
-    return [_triangle(-of_b @ adjoint(out), lower) if needed[0] else None, of_b]
+    """Of both solvers. Only the triangular one has the parameter."""
+    of_b = SOLVE_TRIANGULAR(adjoint(a), g, not lower[0]) if lower else SOLVE(adjoint(a), g)
+    if not needed[0]:
+        return [None, of_b]
+    of_a = -of_b @ adjoint(out)
+    return [_triangle(of_a, *lower) if lower else of_a, of_b]
 
 
 def _triangle(a: NDArray, lower: bool) -> NDArray:
@@ -90,7 +87,7 @@ SOLVE_TRIANGULAR = Op(
     "solve_triangular",
     2,
     _solve_rule,
-    _triangular_gradient,
+    _solve_gradient,
     saves="both",
     portable=lambda a, b, lower: SOLVE(_triangle(a, lower), b),
 )

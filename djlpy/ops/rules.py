@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numbers
 import operator
+import reprlib
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from djlpy.dtypes import DType, bool_, inexact, promote
+from djlpy.dtypes import DType, bool_, fits, inexact, int16, int32, int64, promote
 from djlpy.errors import AxisError, DTypeError, ShapeError
 from djlpy.ops.op import Decision, Result
 from djlpy.ops.spec import Shape, Spec
@@ -27,12 +28,19 @@ INTEGER = "ui"
 BITS = "bui"
 
 
+def shown(value: Any) -> str:
+    """What was given in place of a number, for an error."""
+    if hasattr(value, "_spec"):
+        return f"an NDArray {value._spec}; item() reads one as a number"
+    return reprlib.repr(value)
+
+
 def integer(value: Any, what: str) -> int:
     """Return `value` as a Python int, refusing floats."""
     try:
         return operator.index(value)
     except TypeError:
-        raise DTypeError(f"{what} must be an integer, not {value!r}") from None
+        raise DTypeError(f"{what} must be an integer, not {shown(value)}") from None
 
 
 def real(value: Any, what: str) -> float:
@@ -41,7 +49,7 @@ def real(value: Any, what: str) -> float:
         return value
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
-    raise DTypeError(f"{what} must be a real number, not {value!r}")
+    raise DTypeError(f"{what} must be a real number, not {shown(value)}")
 
 
 def integers(values: Any, what: str) -> tuple[int, ...]:
@@ -122,6 +130,11 @@ def of_kind(dtype: DType, kinds: str) -> DType:
     if dtype.kind not in kinds:
         raise DTypeError(f"not defined for {dtype} arrays; convert with to_type first")
     return dtype
+
+
+def counter(count: int) -> DType:
+    """A narrow dtype that can number so many things."""
+    return next(dtype for dtype in (int16, int32, int64) if fits(count, dtype))
 
 
 def unchanged(dtype: DType) -> DType:

@@ -55,3 +55,10 @@ def from_scipy(module: str, function: str, **options: Any) -> Callable[..., Any]
     return lambda *args: getattr(importlib.import_module(f"scipy.{module}"), function)(
         *args, **options
     )
+
+
+def assigned(x: Any, index: Any, value: Any) -> Any:
+    """A copy of any library's array, after `x[index] = value`."""
+    x = x * 1
+    x[index] = value
+    return x

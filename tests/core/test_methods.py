@@ -118,3 +118,11 @@ def test_functions_take_any_iterable_of_arrays(host):
         for join in (djlpy.concat, djlpy.stack):
             with pytest.raises(DjlpyError, match="needs"):
                 join(arrays)
+
+
+@pytest.mark.parametrize(
+    "call", [lambda x: x.manager.full(2, x), lambda x: x.pad(1, x), lambda x: x.manager.arange(x)]
+)
+def test_an_array_in_place_of_a_number_names_item(host, call):
+    with pytest.raises(DjlpyError, match=r"number, not an NDArray float32\[\]; item\(\)"):
+        call(host.ones(()))

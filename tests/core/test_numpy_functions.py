@@ -24,6 +24,7 @@ VALUES = np.array([[1, 2, 4], [0.5, 3, 9]], "float32")
         lambda x: np.matmul(x, x.T),
         lambda x: np.sum(x, 1, None, keepdims=True),
         lambda x: np.std(a=x, axis=0, ddof=1),
+        lambda x: np.var(x, correction=1),
         lambda x: np.float32(3) - x,
         lambda x: np.float32(3) < x,
     ],
@@ -54,14 +55,14 @@ def test_a_numpy_operand_is_refused_on_either_side(host, mix):
 @pytest.mark.parametrize(
     ("call", "named"),
     [
-        (np.spacing, "spacing;"),
-        (np.add.reduce, r"add\.reduce;"),
-        (lambda x: np.exp(x, out=x), "exp with out;"),
-        (lambda x: np.sum(x, initial=1), "sum with initial;"),
+        (np.spacing, "spacing"),
+        (np.add.reduce, r"add\.reduce"),
+        (lambda x: np.exp(x, out=x), "exp with out"),
+        (lambda x: np.sum(x, initial=1), "sum with initial"),
     ],
 )
 def test_what_has_no_op_names_the_conversion(host, call, named):
-    with pytest.raises(DTypeError, match=named + r".*to_numpy\(\)"):
+    with pytest.raises(DTypeError, match=named + r" takes no NDArray.*to_numpy\(\)"):
         call(host.ones(2))
 
 

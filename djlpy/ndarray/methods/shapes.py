@@ -127,7 +127,7 @@ class ShapeMethods:
         self: NDArray, widths: int | Sequence[int] | Sequence[Sequence[int]], value: Scalar = 0
     ) -> NDArray:
         """Surrounded by `value`, with a (before, after) pair of widths for each axis or for all."""
-        fill = constant(self._manager, as_scalar(value, "pad"), self.dtype)
+        fill = constant(self._manager, as_scalar(value, "pad", or_array=False), self.dtype)
         return apply(arrangement.PAD, (self, fill), (widths,))
 
     def roll(self: NDArray, shift: int | Sequence[int], axis: Axes = None) -> NDArray:
