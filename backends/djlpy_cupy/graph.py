@@ -44,12 +44,22 @@ class _Launcher:
             self.graph.launch()
 
 
+def _allocate(size: int) -> Any:
+    """After CUDA's own error a pool frees its idle blocks, which a graph may have recorded."""
+    try:
+        return cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        raise MemoryError(str(error)) from error
+
+
 def record(gpu: Any, run: Callable[[], T]) -> tuple[Callable[[], None], T]:
     """Warm `run` up and capture it."""
     with gpu:
         # A pool of its own keeps the memory that `run` frees from being handed to other arrays.
-        pool, stream = cupy.cuda.MemoryPool(), cupy.cuda.Stream(non_blocking=True)
+        pool, stream = cupy.cuda.MemoryPool(_allocate), cupy.cuda.Stream(non_blocking=True)
         gpu.synchronize()
+        if (usual := cupy.get_default_memory_pool()).free_bytes() > gpu.mem_info[0]:
+            usual.free_all_blocks()
         with stream, cupy.cuda.using_allocator(pool.malloc):
             blas = _recording.blas = Blas(gpu, stream)
             try:

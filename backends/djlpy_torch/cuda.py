@@ -18,7 +18,7 @@ from djlpy.device import Device
 from djlpy.dtypes import DType, float16, float32, float64, promote
 from djlpy.ops.spec import Spec
 from djlpy_numpy.sums import BLOCK
-from djlpy_torch import elementwise, graph, linalg
+from djlpy_torch import elementwise, graph, layers, linalg
 from djlpy_torch.backend import TorchBackend
 from djlpy_torch.shapes import torch_dtype
 
@@ -145,6 +145,12 @@ def _angle(x: Spec) -> Kernel | None:
     return (lambda x: angle(x.float()).half()) if x.dtype == float16 else angle
 
 
+def _standardize_gradients(g: Spec, x: Spec, gamma: Spec, *rest: Any) -> Kernel | None:
+    # Over several axes and many rows, CUDA's layer norm writes past the gradient of gamma.
+    own = layers.KERNELS["standardize_gradients"]
+    return bound(own, (g, x, gamma, *rest)) if gamma.ndim < 2 else None
+
+
 def _driver(a: Tensor) -> str | None:
     """The default, Jacobi's method, strays further from LAPACK the larger the matrix is."""
     return "gesvd" if a.is_cuda and max(a.shape[-2:]) > _SMALL_JACOBI else None
@@ -181,6 +187,7 @@ KERNELS: Kernels = {
     "matmul": Specialized(_matmul),
     "solve": _nan_on_failure(torch.linalg.solve_ex),
     "sort": lambda x, axis: torch.sort(_sortable(x), axis)[0],
+    "standardize_gradients": Specialized(_standardize_gradients),
     "svd": _svd,
     "svdvals": lambda a: torch.linalg.svdvals(a, driver=_driver(a)),
 }

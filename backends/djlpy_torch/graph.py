@@ -35,6 +35,13 @@ def _own_workspace() -> Iterator[None]:
         torch._C._cuda_clearCublasWorkspaces()
 
 
+def _make_room(device: torch.device) -> None:
+    """A capture cannot draw on the allocator's cache, but that is slow to fill again."""
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    if cached > torch.cuda.mem_get_info(device)[0] // 8:
+        torch.cuda.empty_cache()
+
+
 def record(device: torch.device, run: Callable[[], T]) -> tuple[Callable[[], None], T]:
     """Warm `run` up and capture it."""
     stream = _stream(device)
@@ -44,7 +51,7 @@ def record(device: torch.device, run: Callable[[], T]) -> tuple[Callable[[], Non
         run()
         graph = torch.cuda.CUDAGraph()
         stream.synchronize()
-        # `torch.cuda.graph` would first empty the allocator's cache, which is slow to fill again.
+        _make_room(device)
         with _own_workspace():
             graph.capture_begin(capture_error_mode="thread_local")
             try:

@@ -60,6 +60,9 @@ class Stream(contextlib.nullcontext):
 class MemoryPool:
     malloc = None
 
+    def __init__(self, allocator=None):
+        self.allocator = allocator
+
     def free_bytes(self):
         return 1 << 20
 
