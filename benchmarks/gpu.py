@@ -85,6 +85,9 @@ def conformance_jobs(backends, device, workers):
             )
             yield Job(name, suite, False, shard)
             yield Job(name, [*suite, "-k", "replay"], True, shard)
+        own = [str(HERE.parent / "tests/backends/test_on_gpu.py"), "-q", "-p", "no:cacheprovider"]
+        own += ["--backend", backend, "--device", device]
+        yield Job(f"Training, threads and memory on {backend}", ["-m", "pytest", *own], True)
 
 
 def benchmark_jobs(backends, device, rehearse):
@@ -94,8 +97,8 @@ def benchmark_jobs(backends, device, rehearse):
             arguments = [str(HERE / f"{script}.py"), *options, "--synthetic", *extra]
             for graphs in (False, True):
                 yield Job(f"{script}.py on {backend}", arguments, graphs)
-        cases = ["--case", "small", "--case", "large", "--top", "40"]
-        yield Job(f"ops.py on {backend}", [str(HERE / "ops.py"), OPS, *options, *cases])
+        rows = ["ops", "-k", OPS, "--case", "small", "--case", "large"]
+        yield Job(f"wide.py on {backend}", [str(HERE / "wide.py"), *rows, *options])
 
 
 def run_all(backends, device, site, rehearse, start):
