@@ -74,12 +74,14 @@ class Pipeline:
         def created(prefix: str) -> dict[str, NDArray]:
             return {name: manager.create(array) for name, array in part(prefix).items()}
 
+        network = Architecture.from_state(metadata["network"], part("network"), manager)
+        network.progress = False
         operators = metadata["operators"]
         return cls(
             manager,
             ColumnCode(**part("code")),
             Lifting(Metric(**created("metric")), **created("lifting")),
-            Architecture.from_state(metadata["network"], part("network"), manager),
+            network,
             operators and Operators.from_state(operators, part("operators"), manager),
             Calibration(float(metadata["lmbda"]), **part("calibration")),
         )

@@ -65,3 +65,7 @@ def test_the_wrong_state_is_refused(model):
     del arrays["lifting.whitening"]
     with pytest.raises(FormatError, match="whitening"):
         ReduNetClassifier.from_state(metadata, arrays)
+
+
+def test_a_restored_model_draws_no_progress_bar(model):
+    assert ReduNetClassifier.from_state(*model.state())._pipeline.network.progress is False
