@@ -180,11 +180,13 @@ def our_pass(layer: Layer, manager: NDManager, values, case: str) -> Run:
         given = block.to(manager, case)(x).stop_gradient()
     inputs = [x.set_requires_gradient(True)] if x.dtype.kind == "f" else []
     arrays, zero = [*inputs, *block.trainable_arrays().values()], manager.zeros(())
-    seeded = custom_gradient(lambda out: (zero, lambda _: given))
+    # A small output is summed instead: a custom gradient would cost more than the block.
+    seeded = custom_gradient(lambda _: (zero, lambda _: given)) if given.size > 10_000 else None
 
     def run() -> object:
         with GradientCollector() as collector:
-            return collector.gradients(seeded(block(x, training=layer.training)), arrays)
+            out = block(x, training=layer.training)
+            return collector.gradients(seeded(out) if seeded else out, arrays)
 
     return run
 

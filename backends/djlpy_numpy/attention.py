@@ -18,7 +18,7 @@ _SCORES, _FEWEST_QUERIES = 1 << 17, 128
 """In a block."""
 
 
-def _blocks(query: Any, key: Any, offset: Any) -> Iterator[tuple[Any, Any, Any]]:
+def _blocks(query: Any, key: Any, offset: Any = None) -> Iterator[tuple[Any, Any, Any]]:
     """For each block: an index of its head, one of its queries, and its offset if there is one."""
     size = max(_SCORES // key.shape[2], _FEWEST_QUERIES)
     scores = (*query.shape[:2], key.shape[2], query.shape[2])
@@ -53,13 +53,13 @@ def _attend(query: Any, key: Any, value: Any, offset: Any = None) -> tuple[Any, 
     return sums[..., :-1] / sums[..., -1:], peaks + np.log(sums[..., -1])
 
 
-def _gradients(g: Any, out: Any, logs: Any, query: Any, key: Any, *rest: Any) -> tuple[Any, ...]:
-    value, offset = (*rest, None)[:2]
+def _gradients(g: Any, out: Any, logs: Any, *operands: Any) -> tuple[Any, ...]:
+    query, key, value, *offset = operands
     of_query, of_key, of_value = (np.zeros(x.shape, x.dtype) for x in (query, key, value))
     scale = query.shape[-1] ** -0.5
     query, key = _with_column(query * scale, -logs), _with_column(key, 1)
     g, value = _with_column(g, -np.vecdot(g, out)), _with_column(value, 1)
-    for head, block, added in _blocks(query, key, offset):
+    for head, block, added in _blocks(query, key, *offset):
         weights = _scores(key[head], query[block], added)
         of_value[head] += np.exp(weights, weights) @ g[block][:, :-1]
         weights *= _scores(value[head], g[block], None)

@@ -34,8 +34,8 @@ def _pool(ufunc: np.ufunc, start: float, x: Spec, window: Window) -> Kernel:
     def pool(x: Any) -> Any:
         x = batch_last(x)
         if window.down != Slide(1):
-            parts = [(steps, x[places]) for steps, places in down]
-            x = _combined(ufunc, start, (rows, channels, width, batch), parts)
+            seen = [(steps, x[places]) for steps, places in down]
+            x = _combined(ufunc, start, (rows, channels, width, batch), seen)
         phases = across.dealt(x)
         parts = [((..., s, _ALL), phases[p][:, :, places]) for s, p, places in across.taps]
         return batch_first(_combined(ufunc, start, (rows, channels, columns, batch), parts))

@@ -20,6 +20,7 @@ from djlpy_torch import (
     few_channels,
     positive_definite,
     sequences,
+    small_layers,
     statistics,
 )
 from djlpy_torch.shapes import torch_dtype
@@ -90,10 +91,16 @@ def _bound(general: Kernel, by_number: Kernel) -> Specialized:
     return Specialized(choose)
 
 
+def _running_mean(running: Spec, value: Spec, kept: float) -> Kernel | None:
+    mean = takes_out(lambda running, value, out=None: torch.lerp(running, value, 1 - kept, out=out))
+    return mean if running.dtype.kind == "f" else None
+
+
 KERNELS: Kernels = {
     **positive_definite.KERNELS,
     **few_channels.KERNELS,
     **sequences.KERNELS,
+    **small_layers.KERNELS,
     **borrowed.KERNELS,
     **statistics.KERNELS,
     **logical_kernels(torch),
@@ -109,6 +116,7 @@ KERNELS: Kernels = {
     "progression": progression(
         partial(torch.arange, device="cpu"), lambda x, dtype: x.to(torch_dtype(dtype))
     ),
+    "running_mean": Specialized(_running_mean),
     "scatter": _scatter_in_order,
     "sign": Specialized(_sign),
 }

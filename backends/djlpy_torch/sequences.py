@@ -12,6 +12,7 @@ from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.dtypes import float32
 from djlpy.ops.spec import Spec
 from djlpy_numpy.recurrent import kernels_with
+from djlpy_torch.small_layers import through_numpy
 
 _aten, _onednn = torch.ops.aten, torch.ops.mkldnn
 _PACKED_FROM = 2_000_000
@@ -83,15 +84,9 @@ def _multiplier(operands: Any, matrix: Any) -> Kernel:
     return lambda x: torch.mm(torch.from_numpy(x), matrix).numpy()
 
 
-def _through_numpy(kernel: Any) -> Kernel:
-    """The steps of a loop are so small that NumPy's elementwise kernels beat Torch's."""
-    return lambda *args: tuple(
-        map(torch.from_numpy, kernel(*[x.numpy() for x in args[:-1]], args[-1]))
-    )
-
-
 KERNELS: Kernels = {
-    **{name: _through_numpy(kernel) for name, kernel in kernels_with(_multiplier).items()},
+    # The steps of a loop are so small that NumPy's elementwise kernels beat Torch's.
+    **{name: through_numpy(kernel, 1) for name, kernel in kernels_with(_multiplier).items()},
     "attend": _unless_empty(_attend),
     "attend_gradients": _unless_empty(_attend_gradients),
     "recur": _if_lstm(_lstm),

@@ -18,6 +18,7 @@ from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.ndlist import NDList
 
 _NO_OBJECTS: Iterator[Any] = iter(())
+_ONLY_ARRAYS = frozenset([NDArray])
 _PLAIN = (
     *(type(None), type(...), int, float, complex, str, bytes, range),
     *(Device, Enum, PurePath, Decimal, Fraction, np.dtype, np.generic),
@@ -62,6 +63,9 @@ def flatten(tree: Any, arrays: list[NDArray], objects: list[Any], records: bool 
     else:
         objects.append(tree)
         return object
+    if _ONLY_ARRAYS.issuperset(map(type, items)):
+        arrays += items
+        return kind, keys, (NDArray,) * len(items)
     return kind, keys, tuple([flatten(item, arrays, objects, records) for item in items])
 
 

@@ -29,6 +29,11 @@ def fraction(value: float, what: str) -> float:
     return float(value)
 
 
+def is_compilable(part: object) -> bool:
+    """Whether it says for itself, not by inheritance, that it is `compilable`."""
+    return bool(vars(part).get("compilable", vars(type(part)).get("compilable")))
+
+
 def takes_keyword(function: Callable[..., object], name: str) -> bool:
     """Whether a call may pass this keyword."""
     try:

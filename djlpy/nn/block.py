@@ -17,11 +17,11 @@ from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.listeners import Unrecorded, current
 from djlpy.ndarray.manager import NDManager
 from djlpy.ndarray.planning import not_an_array
-from djlpy.nn.arguments import takes_keyword
+from djlpy.nn.arguments import is_compilable, takes_keyword
 from djlpy.nn.djl_params import matched
 from djlpy.nn.initializers import Initializer
 from djlpy.nn.parameter import Parameter
-from djlpy.nn.state import assign, read_state, write_state
+from djlpy.nn.state import arrays_of, assign, read_state, write_state
 from djlpy.nn.summary import shapes_in, table
 
 if TYPE_CHECKING:
@@ -130,10 +130,7 @@ class Block:
     @property
     def is_compilable(self) -> bool:
         """Whether this block and all below it say for themselves that they are `compilable`."""
-        return all(
-            vars(block).get("compilable", vars(type(block)).get("compilable", False))
-            for block in self.blocks().values()
-        )
+        return all(map(is_compilable, self.blocks().values()))
 
     def initialize(self, manager: NDManager, *inputs: Any) -> Self:
         """Make `manager` the owner of the parameters that have no value yet.
@@ -181,11 +178,7 @@ class Block:
 
     def state(self) -> dict[str, HostArray[Any]]:
         """A copy of every parameter, as NumPy arrays by name."""
-        parameters = self.parameters()
-        for name, parameter in parameters.items():
-            if not parameter.is_initialized:
-                raise StateError(f"the parameter {name!r} has no value yet; run its block first")
-        return {name: parameter.array.to_numpy() for name, parameter in parameters.items()}
+        return {name: array.to_numpy() for name, array in arrays_of(self.parameters()).items()}
 
     def load_state(
         self,
@@ -199,14 +192,16 @@ class Block:
 
     def save(self, path: StrPath) -> None:
         """Write the parameters to a safetensors file, atomically."""
-        write_state(path, self.state())
+        write_state(path, self.parameters())
 
     def load(self, path: StrPath, manager: NDManager | None = None) -> Self:
         """Read what `save` wrote, or the parameters in a trainer's checkpoint, on any backend.
 
         A file that does not fit changes nothing.
         """
-        return self.load_state(read_state(path, self.parameters()), manager, str(path))
+        parameters = self.parameters()
+        assign(parameters, read_state(path, parameters), manager, str(path), fresh=True)
+        return self
 
     def load_params(self, path: StrPath, manager: NDManager | None = None) -> Self:
         """Read a Deep Java Library `.params` file, or the latest one in a folder."""

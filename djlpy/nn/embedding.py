@@ -4,7 +4,6 @@ import functools
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray as HostArray
 
 from djlpy.dtypes import DType, inexact
 from djlpy.errors import DTypeError, IndexingError
@@ -44,7 +43,7 @@ class PositionalEncoding(Block):
 
 
 @functools.lru_cache(maxsize=8)
-def _waves(steps: int, size: int, dtype: DType) -> HostArray[Any]:
+def _waves(steps: int, size: int, dtype: DType) -> Any:
     places = np.arange(size)
     angles = np.outer(np.arange(steps), 10000 ** (places // 2 * -2 / size))
     return np.where(places % 2, np.cos(angles), np.sin(angles)).astype(inexact(dtype))

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray as HostArray
 
-from djlpy.errors import FormatError, InvalidArgumentError
+from djlpy.errors import FormatError, InvalidArgumentError, StateError
+from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.manager import NDManager
+from djlpy.ndarray.mutation import take_value
 from djlpy.nn.parameter import Parameter
 from djlpy.ops.spec import Shape
 
 if TYPE_CHECKING:
-    from djlpy.formats import ModelFile, StrPath
+    from djlpy.formats import Deferred, ModelFile, StrPath
 
 _BLOCK = "block", 1
 CHECKPOINT = "checkpoint", 1
@@ -23,11 +25,26 @@ MODEL = "model"
 """The part of a checkpoint that holds the parameters."""
 
 
-def write_state(path: StrPath, arrays: Mapping[str, HostArray[Any]]) -> None:
+def arrays_of(parameters: Mapping[str, Parameter]) -> dict[str, NDArray]:
+    """The value of every parameter."""
+    for name, parameter in parameters.items():
+        if not parameter.is_initialized:
+            raise StateError(f"the parameter {name!r} has no value yet; run its block first")
+    return {name: parameter.array for name, parameter in parameters.items()}
+
+
+def deferred(arrays: Mapping[str, NDArray]) -> dict[str, Deferred]:
+    """Arrays that a file reads where they lie, one at a time."""
+    from djlpy.formats import Deferred
+
+    return {name: Deferred(a.shape, a.dtype, a._on_host) for name, a in arrays.items()}
+
+
+def write_state(path: StrPath, parameters: Mapping[str, Parameter]) -> None:
     """Save a block's parameters."""
     from djlpy.formats import save_model
 
-    save_model(path, *_BLOCK, arrays)
+    save_model(path, *_BLOCK, deferred(arrays_of(parameters)))
 
 
 def read_state(path: StrPath, parameters: Mapping[str, Parameter]) -> dict[str, HostArray[Any]]:
@@ -81,8 +98,12 @@ def assign(
     arrays: Mapping[str, HostArray[Any]],
     manager: NDManager | None,
     source: str,
+    fresh: bool = False,
 ) -> None:
-    """Check every array and convert it, and only then change the parameters."""
+    """Check every array and convert it, and only then change the parameters.
+
+    Arrays that are `fresh` have no other holder, and are not copied.
+    """
     check_shapes(parameters, {name: array.shape for name, array in arrays.items()}, source)
     ready = []
     for name, parameter in parameters.items():
@@ -95,12 +116,14 @@ def assign(
         owner = manager or (parameter._owner if old is None else old.manager)
         if owner is None:
             raise InvalidArgumentError(f"pass a manager: the parameter {name!r} has none yet")
+        array, dtype = arrays[name], None if old is None else old.dtype
+        adopts = fresh and (old is None or array.dtype == dtype)
         ready.append(
-            (parameter, old, owner.create(arrays[name], None if old is None else old.dtype))
+            (parameter, old, owner._adopt(array) if adopts else owner.create(array, dtype))
         )
     for parameter, old, new in ready:
         if old is not None and old.manager is new.manager:
-            # In place, so that optimizers and compiled functions go on with the same array.
-            old[...] = new
+            # Optimizers and compiled functions go on with the same array.
+            take_value(old, new)
         else:
             parameter._hold(new)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from djlpy.dtypes import inexact, promote
@@ -33,15 +34,26 @@ def _linear(x: NDArray, weight: NDArray, *bias: NDArray) -> NDArray:
 def _gradient(
     needed: Sequence[bool], g: NDArray, out: Spec, x: NDArray, weight: NDArray, *bias: NDArray
 ) -> list[NDArray | None]:
-    rows = as_rows(g)
-    return [
-        g @ conj(weight) if needed[0] else None,
-        rows.mT @ conj(as_rows(x)) if needed[1] else None,
-        rows.sum(0) if bias and needed[2] else None,
-    ]
+    found = iter(LINEAR_GRADIENTS.many(g, x, weight, tuple(needed)))
+    return [next(found) if need else None for need in needed]
 
 
 LINEAR = Op("linear", None, _rule, _gradient, saves="operands", portable=_linear)
+
+
+def _gradients_rule(g: Spec, x: Spec, weight: Spec, needed: tuple[bool, ...]) -> Decision:
+    shapes = compress((x.shape, weight.shape, weight.shape[:1]), needed)
+    return Decision([Result(g.dtype, shape) for shape in shapes], (needed,))
+
+
+def _gradients(g: NDArray, x: NDArray, weight: NDArray, needed: tuple[bool, ...]) -> list[NDArray]:
+    rows = as_rows(g)
+    rules = (lambda: g @ conj(weight), lambda: rows.mT @ conj(as_rows(x)), lambda: rows.sum(0))
+    return [rule() for rule in compress(rules, needed)]
+
+
+LINEAR_GRADIENTS: Op = Op("linear_gradients", 3, _gradients_rule, portable=_gradients)
+"""Those of the input, weight and bias that are needed."""
 
 
 def linear(x: NDArray, weight: NDArray, bias: NDArray | None = None) -> NDArray:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray as HostArray
 from djlpy.errors import FormatError
 from djlpy.formats import ModelFile, StrPath, save_model
 from djlpy.ndarray.manager import NDManager
-from djlpy.nn.state import CHECKPOINT, MODEL, check_shapes
+from djlpy.nn.state import CHECKPOINT, MODEL, arrays_of, assign, check_shapes, deferred
 from djlpy.training.listeners import Listener
 from djlpy.training.replicas import shared
 
@@ -28,13 +28,15 @@ def save(
     with trainer.group.agreement():
         streams = trainer.group.all_gather(manager.random_state)
         if trainer.group.rank == 0:
-            optimizer, slots = trainer.optimizer.state()
-            parts = {MODEL: trainer.block.state(), "optimizer": slots}
+            parts: dict[str, Mapping[str, Any]] = {
+                MODEL: deferred(arrays_of(trainer.block.parameters())),
+                "optimizer": deferred(trainer.optimizer.arrays()),
+            }
             parts |= {name: listener.state() for name, listener in _named(listeners).items()}
             arrays = {f"{part}/{n}": a for part, own in parts.items() for n, a in own.items()}
             record = {
                 "history": trainer.history,
-                "optimizer": optimizer,
+                "optimizer": trainer.optimizer.state(),
                 "stopped": trainer.is_stopped,
                 "streams": streams,
             }
@@ -63,7 +65,7 @@ def load(
             raise
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise FormatError(f"{source} has damaged metadata ({error!r})") from error
-    trainer.block.load_state(model, manager, source)
+    assign(trainer.block.parameters(), model, manager, source, fresh=True)
     trainer.optimizer.load_state(record["optimizer"], slots, manager)
     trainer.history.clear()
     trainer.history.update(history)

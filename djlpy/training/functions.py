@@ -9,6 +9,7 @@ from djlpy.errors import DTypeError
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.functions import stack
 from djlpy.ndarray.manager import NDManager
+from djlpy.nn.arguments import is_compilable
 from djlpy.nn.block import Block
 
 Arrays = Sequence[NDArray]
@@ -63,9 +64,8 @@ def _arguments(batches: Stack, numbers: Arrays) -> tuple[list[Any], list[NDArray
 
 
 def may_compile(block: Block, *others: object) -> bool:
-    """Whether each says for itself, not by inheritance, that it is `compilable`."""
-    own = [vars(part).get("compilable", vars(type(part)).get("compilable")) for part in others]
-    return all(own) and block.is_compilable and block.is_initialized
+    """Whether each is `compilable`, and the block has its parameters."""
+    return all(map(is_compilable, others)) and block.is_compilable and block.is_initialized
 
 
 def manager_of(block: Block) -> NDManager | None:

@@ -7,17 +7,22 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray as HostArray
 
+from djlpy.compiler import compile
 from djlpy.dtypes import DType, accumulator, float16, float32, promote, real_of
 from djlpy.errors import FormatError, InvalidArgumentError, ShapeError, StateError
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.listeners import Unrecorded, current
 from djlpy.ndarray.manager import NDManager
+from djlpy.nn.arguments import is_compilable
 from djlpy.nn.parameter import Parameter
 from djlpy.ops.spec import Shape
 from djlpy.training.arguments import non_negative, positive
 from djlpy.training.trackers import Rate
 
 Numbers: TypeAlias = HostArray[Any]
+
+_SMALL = 1 << 15
+"""Elements in an average weight, up to which an update is compiled even if the model is not."""
 
 
 class State(NamedTuple):
@@ -39,7 +44,7 @@ class Optimizer(ABC):
     compilable = False
     slots: tuple[str, ...] = ()
     """The names of the arrays kept for each weight. They have its shape and start at zero."""
-    __unwatched__ = ("rate", "updates", "_served")
+    __unwatched__ = ("rate", "updates", "_served", "_replay")
 
     def __init__(
         self,
@@ -58,7 +63,8 @@ class Optimizer(ABC):
         self._states: dict[str, State] = {}
         self._served: set[Parameter] = set()
         self._cohorts: list[int] = []
-        self._is_mixed = False
+        self._is_mixed = self._gains_by_replay = False
+        self._replay = compile(Optimizer._apply, watch=())
         self.dtype: DType = float32
         """Of the rates: wide enough for every weight."""
 
@@ -124,6 +130,9 @@ class Optimizer(ABC):
         self._cohorts[:] = sorted({self._states[name].joined for name in weights})
         dtypes = {weight.dtype for weight in weights.values()}
         self.dtype, self._is_mixed = real_of(promote(float32, *dtypes)), len(dtypes) > 1
+        sizes = {id(weight): weight.size for weight in weights.values()}
+        are_small = len(sizes) == len(weights) and sum(sizes.values()) <= _SMALL * len(sizes)
+        self._gains_by_replay = bool(self.slots) and are_small
 
     def numbers(self, count: int | None, manager: NDManager) -> list[NDArray]:
         """Vectors that hold what `apply` takes in each of the next `count` updates.
@@ -149,6 +158,17 @@ class Optimizer(ABC):
         numbers: Sequence[Any],
     ) -> None:
         """One update, in array ops alone. A weight without a gradient is left as it is."""
+        if self._gains_by_replay and is_compilable(self):
+            self._replay(self, dict(weights), list(gradients), list(numbers))
+        else:
+            self._apply(weights, gradients, numbers)
+
+    def _apply(
+        self,
+        weights: Mapping[str, NDArray],
+        gradients: Sequence[NDArray | None],
+        numbers: Sequence[Any],
+    ) -> None:
         if self.clip_value or self.clip_norm:
             gradients = self._clipped(gradients)
         width = len(numbers) // len(self._cohorts)
@@ -182,11 +202,10 @@ class Optimizer(ABC):
             for slot, array in zip(self.slots, state.slots, strict=True)
         }
 
-    def state(self) -> tuple[dict[str, Any], dict[str, Numbers]]:
-        """What it has learned, as data for JSON and NumPy arrays. Its settings are not included."""
+    def state(self) -> dict[str, Any]:
+        """What it has learned besides its `arrays`, as data for JSON. Settings are not included."""
         joined = {name: state.joined for name, state in self._states.items()}
-        arrays = {name: array.to_numpy() for name, array in self.arrays().items()}
-        return {"class": type(self).__name__, "updates": self.updates, "joined": joined}, arrays
+        return {"class": type(self).__name__, "updates": self.updates, "joined": joined}
 
     def check_state(
         self,
@@ -212,9 +231,9 @@ class Optimizer(ABC):
     def load_state(
         self, record: Mapping[str, Any], arrays: Mapping[str, Numbers], manager: NDManager
     ) -> None:
-        """Go on from a `state`."""
+        """Go on from a `state` and its arrays, which it keeps and writes to."""
         self._states = {
-            name: State(tuple(manager.create(arrays[f"{name}/{s}"]) for s in self.slots), joined)
+            name: State(tuple(manager._adopt(arrays[f"{name}/{s}"]) for s in self.slots), joined)
             for name, joined in record["joined"].items()
         }
         self.updates, self._served = record["updates"], set()

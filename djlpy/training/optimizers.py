@@ -7,6 +7,8 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from djlpy.ndarray.array import NDArray
+from djlpy.ndarray.mutation import take_value
+from djlpy.ops.averages import RUNNING_MEAN
 from djlpy.training.arguments import non_negative, positive
 from djlpy.training.optimizer import Numbers, Optimizer
 from djlpy.training.trackers import Rate
@@ -181,7 +183,7 @@ class Adadelta(Optimizer):
 
 
 def _average(running: NDArray, value: NDArray, kept: float) -> None:
-    running.muli(kept).addi(value * (1 - kept))
+    take_value(running, RUNNING_MEAN(running, value, kept))
 
 
 def _squared(x: NDArray) -> NDArray:

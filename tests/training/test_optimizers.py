@@ -139,3 +139,18 @@ def test_misuse_is_named(manager):
         adam.update(leaves(manager, [[0]]))
     with pytest.raises(CompileError, match="Trainer"):
         djlpy.compile(lambda: adam.update([w]))()
+
+
+def test_replayed_updates_equal_eager_ones_while_the_settings_change(manager):
+    def weight_after(compilable):
+        optimizer, weight = training.Adam(0.1), manager.create([1.0, -2.0, 3.0])
+        optimizer.compilable = compilable
+        weight.set_requires_gradient(True)
+        for update in range(9):
+            with GradientCollector() as collector:
+                collector.backward(weight**4)
+            optimizer.beta1, optimizer.rate = 0.9 if update < 5 else 0.5, 0.1 / (update + 1)
+            optimizer.update([weight])
+        return weight
+
+    assert weight_after(True).equals(weight_after(False))
