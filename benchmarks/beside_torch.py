@@ -1,6 +1,8 @@
 """What the families that are timed beside torch.nn and torch.optim share."""
 
+import functools
 import inspect
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import ModuleType
 
@@ -24,7 +26,12 @@ def public_classes(module: ModuleType, base: type) -> dict[str, type]:
     }
 
 
+@functools.cache
 def torch_device(plan: Plan) -> torch.device:
+    """The device, once Torch is ready. Its new threads may share one core for a while."""
+    ready = time.perf_counter() + (0 if plan.quick else 1.5)
+    while time.perf_counter() < ready:
+        torch.ones(1 << 18).exp_()
     # djlpy keeps float32's precision on a GPU, so its peer must too.
     torch.backends.cudnn.allow_tf32 = False
     return torch.device(plan.device.replace("gpu", "cuda"))
@@ -70,7 +77,6 @@ def compared(
 
 
 def _seconds(plan: Plan, run: Run, wait: Run | None) -> float:
-    """Contenders do not alternate: a library's idle threads go on spinning into the next's turn."""
     calls = 10 if wait else 1
 
     def finished() -> None:
@@ -78,5 +84,16 @@ def _seconds(plan: Plan, run: Run, wait: Run | None) -> float:
             run()
         wait()
 
+    if not (wait or plan.quick):
+        _let_threads_rest()
     run()
     return plan.time(finished if wait else run, rounds=4, least=0.012)[0] / calls
+
+
+def _let_threads_rest() -> None:
+    """A library's idle threads go on spinning, and would slow the next contender down."""
+    for _ in range(100):
+        start = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - start < 0.001:
+            return

@@ -173,14 +173,14 @@ def _mirrored(kind: type, image: Shape, filters: int, window: Window, groups: in
 
 
 def _may_mirror(window: Window) -> bool:
-    return window.down.stride == window.across.stride == 1 and window.across.size > 1
+    return window.down.stride == window.across.stride == 1
 
 
 def _convolve(x: Spec, weight: Spec, bias: Spec, window: Window, groups: int) -> Kernel:
     settings = x.shape, bias.size, window, groups
     # The transpose multiplies by a taller matrix, which threads share out better.
     few_filters = bias.size <= min(x.shape[1], 32) and weight.size > _THIN_FORWARD * groups
-    mirrors = few_filters and _may_mirror(window)
+    mirrors = few_filters and window.across.size > 1 and _may_mirror(window)
     product = _mirrored(_Transposed, *settings) if mirrors else _Forward(*settings)
 
     def convolve(x: Any, weight: Any, bias: Any) -> Any:
@@ -193,8 +193,9 @@ def _convolve(x: Spec, weight: Spec, bias: Spec, window: Window, groups: int) ->
 
 def _transposed(g: Spec, weight: Spec, window: Window, groups: int, image: Shape) -> Kernel:
     settings = image, g.shape[1], window, groups
-    # Where products are thin, unfolding is cheaper than adding up.
-    mirrors = g.shape[1] <= image[1] and weight.size <= _THIN * groups and _may_mirror(window)
+    # Beside a thin product, or for a single column, unfolding is cheaper than adding up.
+    is_thin = g.shape[1] <= image[1] and weight.size <= _THIN * groups
+    mirrors = (is_thin or window.across.size == 1) and _may_mirror(window)
     product = _mirrored(_Forward, *settings) if mirrors else _Transposed(*settings)
     return lambda g, weight: batch_first(product(g, weight))
 

@@ -50,7 +50,7 @@ def _average(x: Spec, window: Window) -> Kernel:
 
 def _maximum(x: Spec, window: Window) -> Kernel:
     largest = _pool(np.maximum, -np.inf, x, window)
-    return lambda x: (largest(x), np.empty(0, np.int64))
+    return lambda x: (largest(x), np.zeros((), np.int64))
 
 
 def _tiles(slide: Slide, length: int) -> bool:

@@ -50,41 +50,39 @@ class AvgPool2d(_Pool):
     _axes, _op = 2, AVERAGE_POOL
 
 
-class GlobalMaxPool1d(_Spatial):
+class _GlobalMax(_Spatial):
+    def forward(self, x: NDArray) -> NDArray:
+        return self._checked(x).flatten(2).max(2)
+
+
+class GlobalMaxPool1d(_GlobalMax):
     """The maximum of each channel of a sequence, as `(batch, channels)`."""
 
     compilable = True
     _axes = 1
 
-    def forward(self, x: NDArray) -> NDArray:
-        return self._checked(x).max(2)
 
-
-class GlobalMaxPool2d(_Spatial):
+class GlobalMaxPool2d(_GlobalMax):
     """The maximum of each channel of an image, as `(batch, channels)`."""
 
     compilable = True
     _axes = 2
 
+
+class _GlobalAverage(_Spatial):
     def forward(self, x: NDArray) -> NDArray:
-        return self._checked(x).max((2, 3))
+        return self._checked(x).mean(tuple(range(2, x.ndim)))
 
 
-class GlobalAvgPool1d(_Spatial):
+class GlobalAvgPool1d(_GlobalAverage):
     """The mean of each channel of a sequence, as `(batch, channels)`."""
 
     compilable = True
     _axes = 1
 
-    def forward(self, x: NDArray) -> NDArray:
-        return self._checked(x).mean(2)
 
-
-class GlobalAvgPool2d(_Spatial):
+class GlobalAvgPool2d(_GlobalAverage):
     """The mean of each channel of an image, as `(batch, channels)`."""
 
     compilable = True
     _axes = 2
-
-    def forward(self, x: NDArray) -> NDArray:
-        return self._checked(x).mean((2, 3))
