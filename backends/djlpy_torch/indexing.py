@@ -32,6 +32,9 @@ def _scatter_add(x: Tensor, values: Tensor, *args: Any) -> Tensor:
     if (axis := _only_axis(key, args[:-1])) is not None:
         return x.index_add_(axis, args[0], values)
     part = x[tuple(ALL if item is ARRAY else item for item in key)]
+    if part.is_contiguous():
+        # CUDA steps by the stride of an axis of size 1, which can be anything.
+        part = part.view(-1).view(part.shape)
     indices = filled(tuple(item if item is ARRAY else None for item in key), args)
     torch.ops.aten.index_put_.default(part, list(indices), values, True)
     return x

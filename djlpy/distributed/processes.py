@@ -55,7 +55,8 @@ class ProcessGroup(Group):
         self.local_rank = int(os.environ.get("LOCAL_RANK", 0))
 
     def all_reduce(self, arrays: Sequence[NDArray]) -> list[NDArray]:
-        self._announce(f"sum {[f'{array.dtype}{list(array.shape)}' for array in arrays]}")
+        kinds = [f"{a.dtype}{list(a.shape)}{' on a GPU' * a.device.is_gpu}" for a in arrays]
+        self._announce(f"sum {kinds}")
         buckets: dict[tuple[DType, bool], list[int]] = {}
         for place, array in enumerate(arrays):
             # gloo lacks some of the narrow integers.
@@ -142,7 +143,7 @@ class ProcessGroup(Group):
         except RuntimeError as error:
             raise self._known(
                 f"rank {self.rank} lost contact with another rank, which has ended or has not "
-                f"answered for {self._timeout:g} seconds"
+                f"answered for {self._timeout:g} seconds. Torch says: {error}"
             ) from error
 
     def _known(self, message: str) -> DistributedError:

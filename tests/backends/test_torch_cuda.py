@@ -43,6 +43,16 @@ def test_a_failed_factorisation_in_a_batch_raises(pretend):
             call()
 
 
+def test_a_scattered_sum_gets_the_usual_strides_on_an_axis_of_size_1(pretend, monkeypatch):
+    seen, operator = [], torch.ops.aten.index_put_
+    put = operator.default
+    monkeypatch.setattr(operator, "default", lambda x, *rest: (seen.append(x), put(x, *rest)))
+    x = pretend.zeros((1, 3, 5)).swap_axes(0, 1)
+    x._add_at((slice(None), slice(None), pretend.create([[4], [4]])), pretend.ones(()))
+    assert seen[0].stride() == (5, 5, 1)
+    assert x.tolist() == [[[0, 0, 0, 0, 2]]] * 3
+
+
 def test_the_angle_of_float16_is_taken_in_float32(pretend, monkeypatch):
     seen, angle = [], torch.Tensor.angle
     monkeypatch.setattr(torch.Tensor, "angle", lambda x: seen.append(x.dtype) or angle(x))
