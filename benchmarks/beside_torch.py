@@ -14,6 +14,7 @@ from djlpy import NDArray, NDManager
 
 Run = Callable[[], object]
 TENFOLD = "tenfold"
+_peers: dict[tuple[str, str], float | None] = {}
 
 
 def public_classes(module: ModuleType, base: type) -> dict[str, type]:
@@ -66,14 +67,17 @@ def compared(
     """
     wait = torch.cuda.synchronize if plan.device != "cpu" else None
     fastest = min([_seconds(plan, run, wait) for run in theirs], default=None)
-    target, grown_from = 2.0 if case == "small" else 1.25, "large" * (case == TENFOLD)
+    _peers[name, case] = fastest
+    judged = {"target": 2.0 if case == "small" else 1.25}
+    if case == TENFOLD:
+        # Beyond the caches and the allocator's reuse, the peer too takes over ten times as long.
+        usual = _peers.get((name, "large"))
+        judged |= {"grown_from": "large", "needs": max(fastest / usual if usual else 0, 10)}
     for backend in plan.chosen_backends():
         with NDManager.new_base_manager(backend, plan.device) as manager:
             for suffix, run in ours(manager).items():
                 seconds = _seconds(plan, run, wait and manager.synchronize)
-                yield Row(
-                    name + suffix, backend, case, seconds, fastest, peer, target, "", grown_from
-                )
+                yield Row(name + suffix, backend, case, seconds, fastest, peer, **judged)
 
 
 def _seconds(plan: Plan, run: Run, wait: Run | None) -> float:

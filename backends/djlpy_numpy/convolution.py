@@ -17,8 +17,8 @@ from djlpy_numpy.bands import bands_of
 from djlpy_numpy.images import Columns, Tap, batch_first, batch_last, unless_empty
 from djlpy_numpy.linalg import UNPACKED
 
-_TILE = 240_000
-"""Elements that fit in a core's own cache."""
+_TILE, _WIDE_TILE = 240_000, 3_500_000
+"""Elements that fit in a core's own cache, and in the one that all cores share."""
 _THIN, _THIN_FORWARD = 1200, 5000
 """With no more weights in a group than this, such small products are faster than a wide one."""
 _NARROWEST = 256
@@ -58,11 +58,13 @@ class _Convolution:
 
     def _tile_size(self, weights: int) -> tuple[int, int]:
         """The groups, and the steps along the width."""
-        a_step, span = self.height * self.kernel[1] * self.channels * self.batch, self.steps
-        if weights <= self.thin:
-            cached = max(_TILE // a_step, _NARROWEST // self.batch)
-            most = max(min(cached, UNPACKED // (weights * self.batch)), 1)
-            span = math.ceil(span / math.ceil(span / most))
+        a_step, is_thin = (
+            self.height * self.kernel[1] * self.channels * self.batch,
+            weights <= self.thin,
+        )
+        most = max((_TILE if is_thin else _WIDE_TILE) // a_step, _NARROWEST // self.batch)
+        most = min(most, UNPACKED // (weights * self.batch)) if is_thin else most
+        span = math.ceil(self.steps / math.ceil(self.steps / max(most, 1)))
         return min(_TILE // (a_step * span) or 1, self.groups), span
 
     def _tiles(self) -> Iterator[_Tile]:
@@ -172,12 +174,20 @@ def _mirrored(kind: type, image: Shape, filters: int, window: Window, groups: in
     return lambda x, weight: product(x, weight.reshape(shape).swapaxes(1, 2)[..., ::-1, ::-1])
 
 
+def _has_short_rows(image: Shape, filters: int, window: Window, groups: int) -> bool:
+    """Whether the portable definition's one product beats reading many weights for each row."""
+    weights = filters * image[1] * math.prod(window.shape) // groups**2
+    return weights >= 100_000 and image[0] * window.steps(image)[1] < 48
+
+
 def _may_mirror(window: Window) -> bool:
     return window.down.stride == window.across.stride == 1
 
 
-def _convolve(x: Spec, weight: Spec, bias: Spec, window: Window, groups: int) -> Kernel:
+def _convolve(x: Spec, weight: Spec, bias: Spec, window: Window, groups: int) -> Kernel | None:
     settings = x.shape, bias.size, window, groups
+    if _has_short_rows(*settings):
+        return None
     # The transpose multiplies by a taller matrix, which threads share out better.
     few_filters = bias.size <= min(x.shape[1], 32) and weight.size > _THIN_FORWARD * groups
     mirrors = few_filters and window.across.size > 1 and _may_mirror(window)
@@ -191,8 +201,10 @@ def _convolve(x: Spec, weight: Spec, bias: Spec, window: Window, groups: int) ->
     return convolve
 
 
-def _transposed(g: Spec, weight: Spec, window: Window, groups: int, image: Shape) -> Kernel:
+def _transposed(g: Spec, weight: Spec, window: Window, groups: int, image: Shape) -> Kernel | None:
     settings = image, g.shape[1], window, groups
+    if _has_short_rows(*settings):
+        return None
     # Beside a thin product, or for a single column, unfolding is cheaper than adding up.
     is_thin = g.shape[1] <= image[1] and weight.size <= _THIN * groups
     mirrors = (is_thin or window.across.size == 1) and _may_mirror(window)
@@ -200,10 +212,13 @@ def _transposed(g: Spec, weight: Spec, window: Window, groups: int, image: Shape
     return lambda g, weight: batch_first(product(g, weight))
 
 
+def _filter_gradients(g: Spec, x: Spec, window: Window, groups: int) -> Kernel | None:
+    settings = x.shape, g.shape[1], window, groups
+    return None if _has_short_rows(*settings) else _FilterGradients(*settings)
+
+
 KERNELS: Kernels = {
     "convolve": unless_empty(_convolve),
     "convolve_transposed": unless_empty(_transposed),
-    "filter_gradients": unless_empty(
-        lambda g, x, *params: _FilterGradients(x.shape, g.shape[1], *params)
-    ),
+    "filter_gradients": unless_empty(_filter_gradients),
 }

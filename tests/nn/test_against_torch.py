@@ -100,7 +100,7 @@ def test_convolutions_of_any_geometry(agrees_with_torch, seed):
         ((20, 7, 40, 41), 7, 3, {"padding": 1, "groups": 7}),
         ((20, 7, 40, 41), 14, 3, {"stride": 2, "groups": 7}),
         ((2, 30, 6, 5), 20, 3, {"padding": (3, 0), "dilation": (1, 2)}),
-        ((2, 130, 7, 3), 140, 3, {"padding": 1}),
+        ((16, 130, 7, 3), 140, 3, {"padding": 1}),
         ((3, 40, 40, 2), 2, 2, {"stride": 3}),
         ((64, 4, 33, 14), 5, (3, 4), {"padding": (1, 2), "stride": (2, 1), "dilation": (2, 1)}),
         ((64, 3, 40, 14), 4, 3, {"padding": (0, 1)}),
