@@ -107,16 +107,16 @@ def assign(
     check_shapes(parameters, {name: array.shape for name, array in arrays.items()}, source)
     ready = []
     for name, parameter in parameters.items():
-        if arrays[name].dtype.kind not in "fc" and parameter.trainable:
+        array, old = arrays[name], parameter._array
+        if array.dtype.kind not in "fc" and parameter.trainable:
             raise FormatError(
-                f"the parameter {name!r} is {arrays[name].dtype} in {source}; expected floats"
+                f"the parameter {name!r} is {array.dtype} in {source}; expected floats"
             )
-        old = parameter._array
         old = None if old is None or old.is_closed else old
         owner = manager or (parameter._owner if old is None else old.manager)
         if owner is None:
             raise InvalidArgumentError(f"pass a manager: the parameter {name!r} has none yet")
-        array, dtype = arrays[name], None if old is None else old.dtype
+        dtype = None if old is None else old.dtype
         adopts = fresh and (old is None or array.dtype == dtype)
         ready.append(
             (parameter, old, owner._adopt(array) if adopts else owner.create(array, dtype))

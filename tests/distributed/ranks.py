@@ -105,8 +105,8 @@ def after_a_nan(group):
     x[290:] = np.nan
     trainer = new_trainer("empty", group=group)
     error_of(lambda: trainer.fit(ArrayDataset(x, labels, 1)))
-    record, slots = trainer.optimizer.state()
-    return record["updates"], outcome(trainer) | {name: a.tolist() for name, a in slots.items()}
+    slots = {name: array.tolist() for name, array in trainer.optimizer.arrays().items()}
+    return trainer.optimizer.updates, outcome(trainer) | slots
 
 
 class Crash(training.Listener):
