@@ -43,6 +43,15 @@ def _standardize(x: Spec, gamma: Spec, beta: Spec, scheme: Scheme) -> Kernel | N
     return {"batch": by_batch, "layer": by_layer, None: None}[_kind(x, scheme)]
 
 
+def _rescale(x: Spec, *rest: Any) -> Kernel | None:
+    scheme = rest[-1]
+
+    def by_batch(x: Tensor, gamma: Tensor, beta: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+        return torch.native_batch_norm(x, gamma, beta, mean, variance, False, 0, scheme.eps)[0]
+
+    return by_batch if _kind(x, scheme) == "batch" else None
+
+
 def _standardize_gradients(g: Spec, x: Spec, gamma: Spec, *rest: Any) -> Kernel | None:
     scheme, sizes = rest[-1], gamma.shape
 
@@ -85,6 +94,7 @@ KERNELS: Kernels = {
         g, x, slope, False
     ),
     "linear": Specialized(_linear),
+    "rescale": Specialized(_rescale),
     "silu": functional.silu,
     "silu_gradient": _aten.silu_backward.default,
     "softplus": lambda x: functional.softplus(x, *_SOFTPLUS),

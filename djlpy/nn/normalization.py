@@ -11,7 +11,7 @@ from djlpy.nn.arguments import count, fraction
 from djlpy.nn.block import Block, size_of
 from djlpy.nn.initializers import ONES, ZEROS
 from djlpy.nn.parameter import Parameter
-from djlpy.ops.normalization import STANDARDIZE, Scheme, check_fits
+from djlpy.ops.normalization import RESCALE, STANDARDIZE, Scheme
 from djlpy.ops.rules import one_axis
 
 
@@ -51,10 +51,8 @@ class BatchNorm(Block):
         values = math.prod(x.shape[axis] for axis in others)
         if self.training and values > 1 and not self.running_mean.is_frozen:
             return self._by_batch(x, scheme, values)
-        check_fits(x.shape, self.gamma.array.shape, scheme)
-        scale = self.gamma.array / (self.running_var.array + self.eps).sqrt()
-        centred = x - scheme.spread(self.running_mean.array, x)
-        return centred.muli(scheme.spread(scale, x)).addi(scheme.spread(self.beta.array, x))
+        parameters = self.gamma, self.beta, self.running_mean, self.running_var
+        return RESCALE(x, *[parameter.array for parameter in parameters], scheme)
 
     def _by_batch(self, x: NDArray, scheme: Scheme, values: int) -> NDArray:
         out, mean, scale = STANDARDIZE.many(x, self.gamma.array, self.beta.array, scheme)

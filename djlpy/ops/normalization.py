@@ -1,4 +1,4 @@
-"""Batch and layer normalisation: one op, over different axes."""
+"""Batch and layer normalisation: the same ops, over different axes."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from djlpy.errors import ShapeError
 from djlpy.ops.layers import real_decision
-from djlpy.ops.op import Decision, Op
+from djlpy.ops.op import Decision, Op, each
 from djlpy.ops.reductions import count
 from djlpy.ops.rules import reduced_shape
 from djlpy.ops.samples import sample
@@ -38,14 +38,14 @@ class Scheme(NamedTuple):
         return parameter.reshape(reduced_shape(x.shape, self.shared, True))
 
 
-def check_fits(x: Shape, parameter: Shape, scheme: Scheme) -> None:
+def _check_fits(x: Shape, parameter: Shape, scheme: Scheme) -> None:
     """Refuse an input that would only broadcast against gamma and beta."""
     if (sizes := reduced_shape(x, scheme.shared, False)) != parameter:
         raise ShapeError(f"expected an input with the sizes {parameter}, but {x} has {sizes}")
 
 
 def _rule(x: Spec, gamma: Spec, beta: Spec, scheme: Scheme) -> Decision:
-    check_fits(x.shape, gamma.shape, scheme)
+    _check_fits(x.shape, gamma.shape, scheme)
     moments = reduced_shape(x.shape, scheme.axes, True)
     return real_decision((x, gamma, beta), [x.shape, moments, moments], scheme)
 
@@ -89,6 +89,48 @@ def _gradients(
 
 
 STANDARDIZE_GRADIENTS = Op("standardize_gradients", 5, _gradients_rule, portable=_gradients)
+
+
+def _rescale_rule(x: Spec, gamma: Spec, *rest: Any) -> Decision:
+    *others, scheme = rest
+    _check_fits(x.shape, gamma.shape, scheme)
+    return real_decision((x, gamma, *others), x.shape, scheme)
+
+
+def _rescale(x: NDArray, gamma: NDArray, beta: NDArray, mean: NDArray, *rest: Any) -> NDArray:
+    spread = rest[-1].spread
+    out: NDArray = (x - spread(mean, x)).muli(spread(_divided(gamma, *rest), x))
+    return out.addi(spread(beta, x))
+
+
+def _divided(parameter: NDArray, variance: NDArray, scheme: Scheme) -> NDArray:
+    return parameter / (variance + scheme.eps).sqrt()
+
+
+RESCALE = Op(
+    "rescale",
+    5,
+    _rescale_rule,
+    each(
+        lambda g, out, x, gamma, beta, mean, var, by: g * by.spread(_divided(gamma, var, by), x),
+        lambda g, out, x, gamma, beta, mean, var, by: _divided(
+            (x - by.spread(mean, x)).muli(g).sum(by.shared), var, by
+        ),
+        lambda g, *args: g.sum(args[-1].shared),
+    ),
+    saves="operands",
+    portable=_rescale,
+)
+"""Batch normalisation by a given mean and variance, which follow beta and have no gradient."""
+sample(
+    "rescale",
+    lambda x, gamma, beta: RESCALE(
+        x, gamma, beta, beta.ones_like(), beta.ones_like() * 3.5, Scheme((0, 2), (0, 2), 0.5)
+    ),
+    *("bmn", "m", "m"),
+    reference=lambda x, gamma, beta: (x - 1) / 2 * gamma[:, None] + beta[:, None],
+    kinds="f",
+)
 
 
 def _reference(x: Any, gamma: Any, beta: Any, scheme: Scheme) -> Any:
