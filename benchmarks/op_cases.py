@@ -89,6 +89,7 @@ REASONS: Reasons = {
     ("torch", "angle"): "the angle of -0.0 is π",
     ("torch", "sign"): "the sign of NaN is NaN",
     ("torch", "gather|scatter|scatter_add|put"): "indices may be negative",
+    ("torch", "linspace"): "computed in float64, then cast",
     ("torch", "assign by an array"): "the last write to a place wins",
 }
 GRADIENT_REASONS: Reasons = {

@@ -50,7 +50,7 @@ def _position(name: str) -> Specialized:
 
 def _all_finite(x: Any) -> Any:
     # A search for a zero byte starts sooner than any reduction.
-    return np.False_ if 0 in np.isfinite(x).tobytes() else np.True_
+    return np.False_ if 0 in np.isfinite(x).ravel("K").tobytes() else np.True_
 
 
 KERNELS: Kernels = {

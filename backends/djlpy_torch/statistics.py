@@ -1,11 +1,11 @@
 """Where Torch's fused CPU kernels are slower than a few passes of its plain ones."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.linalg import vector_norm
 
 from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.ops.reductions import count
@@ -53,17 +53,18 @@ def _norm(x: Spec, axes: Shape, keepdims: bool) -> Kernel | None:
     if x.dtype.kind == "c":
         return lambda x: torch.view_as_real(x).square().sum(axes, keepdims).sum(-1).sqrt_()
     length, shape = count(x.shape, axes), reduced_shape(x.shape, axes, keepdims)
-    width = length if length <= _LONGEST_NORM else math.gcd(length, 12800)
-    by_rows = axes == tuple(range(axes[0], x.ndim)) and width >= min(length, 64)
-    vector_norm = torch.linalg.vector_norm
+    by_rows = axes == tuple(range(axes[0], x.ndim))
+    cut = length - length % _LONGEST_NORM
 
     def norm(x: Tensor) -> Any:
         # Only along the innermost axis is Torch's own vectorised.
         if x.numel() >= 512 and not (by_rows and x.is_contiguous()):
             return x.square().sum(axes, keepdims).sqrt_()
-        if width == length or not x.numel():
+        if length <= _LONGEST_NORM or not x.numel():
             return vector_norm(x, 2, axes, keepdims)
-        return vector_norm(x.view(*shape, -1, width), 2, -1).square_().sum(-1).sqrt_()
+        rows = x.view(*shape, length)
+        blocks = vector_norm(rows[..., :cut].unflatten(-1, (-1, _LONGEST_NORM)), 2, -1)
+        return blocks.square_().sum(-1).add_(vector_norm(rows[..., cut:], 2, -1).square_()).sqrt_()
 
     return norm
 
