@@ -63,7 +63,7 @@ def _norm(x: Spec, axes: Shape, keepdims: bool) -> Kernel | None:
         if length <= _LONGEST_NORM or not x.numel():
             return vector_norm(x, 2, axes, keepdims)
         rows = x.view(*shape, length)
-        blocks = vector_norm(rows[..., :cut].unflatten(-1, (-1, _LONGEST_NORM)), 2, -1)
+        blocks = vector_norm(rows[..., :cut].view(*shape, -1, _LONGEST_NORM), 2, -1)
         return blocks.square_().sum(-1).add_(vector_norm(rows[..., cut:], 2, -1).square_()).sqrt_()
 
     return norm
