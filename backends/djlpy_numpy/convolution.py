@@ -14,7 +14,7 @@ from djlpy.backend import Kernel, Kernels
 from djlpy.ops.spec import Shape, Spec
 from djlpy.ops.windows import Window
 from djlpy_numpy.bands import bands_of
-from djlpy_numpy.images import Columns, Tap, batch_first, batch_last, unless_empty
+from djlpy_numpy.images import GAP, Columns, Tap, batch_first, batch_last, unless_empty
 from djlpy_numpy.linalg import UNPACKED
 
 _TILE, _WIDE_TILE = 240_000, 3_500_000
@@ -23,8 +23,6 @@ _THIN, _THIN_FORWARD = 1200, 5000
 """With no more weights in a group than this, such small products are faster than a wide one."""
 _NARROWEST = 256
 """The fewest elements in a row of a tile that are worth fetching."""
-_GAP = 16
-"""Rows that lie a power of two apart would compete for the same places in the cache."""
 
 
 class _Tile(NamedTuple):
@@ -79,7 +77,7 @@ class _Convolution:
     def _scratch(self, allocate: Kernel, dtype: Any) -> tuple[Any, Any]:
         """Room for a tile: as a matrix for each group and row, and as images for each tap."""
         rows, width = (self.some, self.height), self.span * self.batch
-        matrices = allocate((*rows, self.kernel[1] * self.channels, width + _GAP), dtype)
+        matrices = allocate((*rows, self.kernel[1] * self.channels, width + GAP), dtype)
         images = matrices[..., :width].reshape(*rows, -1, self.channels, self.span, self.batch)
         return matrices, images.swapaxes(0, 2)
 

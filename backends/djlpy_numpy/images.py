@@ -10,6 +10,8 @@ from djlpy.backend import Kernel, Specialized
 from djlpy.ops.spec import Shape, Spec
 from djlpy.ops.windows import Slide
 
+GAP = 16
+"""Elements between rows that would otherwise lie a power of two apart."""
 _LONG_COPY, _LONG_SUM = 32, 64
 """From so many images on, a column is long enough to be copied, or computed with, by itself."""
 _SMALL = 1 << 12
@@ -19,13 +21,22 @@ _SMALL = 1 << 12
 def batch_last(x: Any) -> Any:
     """Images as a contiguous (height, channels, width, batch). It is free for results of here."""
     turned = x.transpose(2, 1, 3, 0)
-    if len(x) > 32 and not turned.flags.c_contiguous and x.flags.c_contiguous:
-        # Turning the whole array at once would miss the cache at every element.
-        rows, out = x.reshape(len(x), -1), np.empty((x[0].size, len(x)), x.dtype)
-        for start in range(0, len(x), 32):
-            out[:, start : start + 32] = rows[start : start + 32].T
-        turned = out.reshape(*x.shape[1:], len(x)).swapaxes(0, 1)
-    return np.ascontiguousarray(turned)
+    if len(x) < 16 or turned.flags.c_contiguous or not x.flags.c_contiguous:
+        return np.ascontiguousarray(turned)
+    # Turning all the images at once would miss the cache at every element.
+    out = np.empty(turned.shape, x.dtype)
+    for start in range(0, len(x), 32):
+        out[..., start : start + 32] = _apart(x[start : start + 32]).transpose(2, 1, 3, 0)
+    return out
+
+
+def _apart(images: Any) -> Any:
+    """The images, copied apart if they would compete for the same places in the cache."""
+    if images[0].nbytes % 1024:
+        return images
+    copy = np.empty((len(images), images[0].size + GAP), images.dtype)[:, :-GAP]
+    copy[...] = images.reshape(copy.shape)
+    return copy.reshape(images.shape)
 
 
 def batch_first(x: Any) -> Any:

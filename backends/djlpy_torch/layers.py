@@ -10,7 +10,7 @@ from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.ops.normalization import Scheme
 from djlpy.ops.rules import reduced_shape
 from djlpy.ops.spec import Shape, Spec
-from djlpy_torch.linalg import choose_matmul
+from djlpy_torch.linalg import choose_matmul, onednn_product, thin_product
 
 _aten = torch.ops.aten
 _ALL = (True, True, True)
@@ -18,8 +18,11 @@ _ALL = (True, True, True)
 
 def _linear(x: Spec, weight: Spec, *bias: Spec) -> Kernel | None:
     transposed = Spec(weight.backend, weight.dtype, weight.shape[::-1])
-    # Where a product has a faster kernel than Torch's usual one, the portable definition gets it.
-    usual = choose_matmul(x, transposed) in (torch.mm, torch.matmul)
+    product = choose_matmul(x, transposed)
+    if bias and product in (onednn_product, thin_product):
+        return lambda x, weight, bias: onednn_product(x, weight.t(), bias.contiguous())
+    # Where a product has another kernel than Torch's usual one, the portable definition gets it.
+    usual = product in (torch.mm, torch.matmul)
     return functional.linear if usual and x.dtype.kind == "f" else None
 
 

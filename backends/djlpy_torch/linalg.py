@@ -31,15 +31,16 @@ def _mkl_is_slow() -> bool:
     )
 
 
-def _onednn_product(a: Tensor, b: Tensor) -> Any:
+def onednn_product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Any:
+    """`a @ b + bias`."""
     if not (b.is_contiguous() or b.t().is_contiguous()):
         b = b.contiguous()
-    return torch.ops.mkldnn._linear_pointwise.default(a, b.t(), None, "none", [], "")
+    return torch.ops.mkldnn._linear_pointwise.default(a, b.t(), bias, "none", [], "")
 
 
-def _thin_product(a: Tensor, b: Tensor) -> Any:
-    # oneDNN would copy `a`, which takes longer than a thin product.
-    return _onednn_product(a, b) if a.is_contiguous() else torch.matmul(a, b)
+def thin_product(a: Tensor, b: Tensor) -> Any:
+    """oneDNN would copy an `a` with gaps, which takes longer than a thin product."""
+    return onednn_product(a, b) if a.is_contiguous() else torch.matmul(a, b)
 
 
 def _transposed_product(a: Tensor, b: Tensor) -> Any:
@@ -57,7 +58,7 @@ def choose_matmul(a: Spec, b: Spec) -> Kernel:
         if a.dtype == float64 and a.ndim == 2 and b.shape[1] <= 16 and min(a.shape) >= 512:
             return _transposed_product
         if a.dtype == float32 and work >= _ONEDNN_FROM // (3 if thin else 1):
-            return _onednn_product if b.shape[1] >= 32 else _thin_product
+            return onednn_product if b.shape[1] >= 32 else thin_product
     direct: dict[Shape, Kernel] = {(2, 2): torch.mm, (2, 1): torch.mv}
     return direct.get((a.ndim, b.ndim), torch.matmul)
 

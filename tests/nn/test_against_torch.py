@@ -15,6 +15,7 @@ CASES = {
     "linear, large": lambda: (nn.Linear(160), ref.Linear(200, 160), (170, 200)),
     "conv1d": lambda: (nn.Conv1d(4, 3, stride=2, padding=1), ref.Conv1d(2, 4, 3, 2, 1), (3, 2, 10)),
     "conv2d": lambda: (nn.Conv2d(6, 5, padding=2), ref.Conv2d(1, 6, 5, padding=2), (40, 1, 9, 8)),
+    "conv2d, 16×16": lambda: (nn.Conv2d(2, 3), ref.Conv2d(3, 2, 3), (40, 3, 16, 16)),
     "max1d": lambda: (nn.MaxPool1d(3, 2, 1), ref.MaxPool1d(3, 2, 1), (2, 3, 9)),
     "avg1d": lambda: (nn.AvgPool1d(2), ref.AvgPool1d(2), (2, 3, 9)),
     "max2d": lambda: (nn.MaxPool2d(2), ref.MaxPool2d(2), (2, 3, 6, 4)),
