@@ -39,6 +39,23 @@ def _float_sign(x: Any) -> Any:
     return cupy.where(x == 0 if x.dtype.kind == "c" else cupy.isnan(x), x, cupy.sign(x))
 
 
+# Smith's method, as in NumPy. CuPy's own makes NaN of a division by infinity.
+_COMPLEX_DIVIDE = """
+    bool flat = fabs(b.real()) >= fabs(b.imag());
+    auto large = flat ? b.real() : b.imag(), small = flat ? b.imag() : b.real();
+    auto p = flat ? a.real() : a.imag(), q = flat ? a.imag() : a.real();
+    auto ratio = large == 0 ? 0 : small / large, divisor = large + small * ratio;
+    quotient = T((p + q * ratio) / divisor, (flat ? q - p * ratio : p * ratio - q) / divisor);
+"""
+
+
+def _divide(a: Spec, b: Spec) -> Kernel:
+    own: Kernel = cupy.divide
+    if a.dtype.kind == "c":
+        own = cupy.ElementwiseKernel("T a, T b", "T quotient", _COMPLEX_DIVIDE, "complex_divide")
+    return own
+
+
 def _relu(x: Spec) -> Kernel:
     # A host scalar travels with the launch, so it needs no memory on the device.
     zero = x.dtype.type(0)
@@ -46,6 +63,7 @@ def _relu(x: Spec) -> Kernel:
 
 
 KERNELS: Kernels = {
+    "divide": Specialized(_divide),
     "floor_divide": _by_kind(_float_floor_divide, cupy.floor_divide),
     "relu": Specialized(_relu),
     "remainder": _by_kind(_float_remainder, cupy.remainder),

@@ -1,4 +1,4 @@
-"""CuPy's reductions, where its own would lose the first NaN or take several passes."""
+"""CuPy's reductions and sorts, where its own would misplace a NaN or take several passes."""
 
 from typing import Any
 
@@ -35,7 +35,14 @@ def _norm(x: Spec, axes: Shape, keepdims: bool) -> Kernel | None:
     return lambda x: kernel(x, axis=axes, keepdims=keepdims)
 
 
+def _sortable(x: Any) -> Any:
+    # A radix sort puts a NaN whose sign bit is set first.
+    return cupy.where(cupy.isnan(x), x.dtype.type("nan"), x) if x.dtype.kind == "f" else x
+
+
 KERNELS: Kernels = {
+    "argsort": lambda x, axis: cupy.argsort(_sortable(x), axis, kind="stable"),
+    "sort": lambda x, axis: cupy.sort(_sortable(x), axis),
     "argmax": _position("argmax"),
     "argmin": _position("argmin"),
     "norm": Specialized(_norm),

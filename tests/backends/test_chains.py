@@ -18,6 +18,7 @@ VALUES = [0, 1, -1, 0.5, -2.5, 3, 60, np.inf, -np.inf, np.nan]
 def test_each_expression_computes_its_op(tmp_path):
     ops = declared()[0]
     source = "#include <math.h>\ntypedef double T;\n"
+    source += "".join(f"T __{kind}mul_rn(T a, T b) {{ return a * b; }}\n" for kind in "fd")
     for name in EXPRESSIONS:
         # Negating first and last shows that the steps' numbers line up.
         steps = [("negative", (0,)), (name, (2, 1)[: ops[name].arity]), ("negative", (3,))]

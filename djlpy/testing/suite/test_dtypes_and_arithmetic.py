@@ -108,6 +108,7 @@ test_arithmetic = table_test(
         "clip promotes": (lambda c: c([1, 2, 5]).clip(1.5, 3.5), "float32", [1.5, 2, 3.5]),
         "clip beyond u8": (lambda c: c([0, 255], "uint8").clip(-1, 300), "uint8", [0, 255]),
         "log of 0 is silent": (lambda c: c([0.0, -1]).log(), "float32", [-inf, nan]),
+        "complex / inf": (lambda c: c([1 + 2j, 8j]) / c([inf, 2]), "complex64", [0, 4j]),
         "float / 0 is silent": (lambda c: c([1.0, 0, -1]) / 0, "float32", [inf, nan, -inf]),
         "nextafter": (lambda c: c([1.0]).nextafter(2), "float32", [1 + 2**-23]),
         "nextafter f16": (lambda c: c([1], "float16").nextafter(0), "float16", [1 - 2**-11]),

@@ -89,6 +89,9 @@ class ElementwiseKernel:
     def __init__(self, *source):
         self.source = source
 
+    def __call__(self, *operands):
+        return lifted({"complex_divide": np.divide}[self.source[-1]])(*operands)
+
 
 def ReductionKernel(*source, reduce_type):
     return lifted({"length": np.linalg.vector_norm}[source[-1]])
