@@ -15,7 +15,7 @@ from djlpy.ops.op import adjoint
 from djlpy.ops.positive_definite import INVERSE_CHOLESKY, INVERSE_POSITIVE_DEFINITE
 from djlpy.redunet.families import padded
 from djlpy.redunet.recipe import Recipe
-from djlpy.redunet.spectrum import concatenated, constant, length, product, stacked
+from djlpy.redunet.spectrum import coefficients, concatenated, length, plus_identity, product
 
 Built: TypeAlias = tuple[list[NDArray], NDArray]
 """Operators' arrays, and logdet(I + αZᴴZ) by operator and frequency: not finite if it failed."""
@@ -48,7 +48,7 @@ class Dense:
         """z + η·(this times z). Many samples are spared two passes by changing the matrix."""
         if z.shape[1] < 4 * z.shape[2]:
             return self(z).muli(eta).addi(z)
-        return Dense((self.array * eta).addi(z.manager.eye(z.shape[2], dtype=z.dtype)))(z)
+        return Dense(plus_identity(self.array * eta))(z)
 
     def times_columns(self, columns: NDArray) -> NDArray:
         """Multiply from the left."""
@@ -123,8 +123,9 @@ def _residual(factor: NDArray, z: NDArray) -> NDArray:
 def invert(moments: Sequence[NDArray], recipe: Recipe, which: list[int]) -> Built:
     """Turn the Gram matrices of some operators into their matrices."""
     alphas = recipe.alphas[which, None] / recipe.multiplicities
-    inverses, logdets = INVERSE_POSITIVE_DEFINITE.many(regularised(stacked(moments), alphas))
-    inverses.muli(constant(recipe.scales[which, None, None, None], inverses))
+    grams = concatenated(moments).reshape(len(which), *moments[0].shape)
+    inverses, logdets = INVERSE_POSITIVE_DEFINITE.many(regularised(grams, alphas))
+    inverses.muli(coefficients(recipe.scales[which, None, None, None], inverses))
     return list(inverses), logdets
 
 
@@ -135,12 +136,11 @@ def factorise(moments: Sequence[NDArray], recipe: Recipe, which: list[int]) -> B
         together = together.to_type(promote(together.dtype, float64))
     alphas = recipe.alphas[which] / recipe.multiplicities[:, None]
     whitening, logdets = INVERSE_CHOLESKY.many(regularised(adjoint(together).gram(), alphas))
-    whitening = whitening * constant(np.sqrt(alphas)[..., None, None], together)
+    whitening = whitening * coefficients(np.sqrt(alphas)[..., None, None], together)
     factors = (whitening @ together).to_type(moments[0].dtype)
     return [factors[:, i, : own.shape[1]] for i, own in enumerate(moments)], logdets.mT
 
 
 def regularised(grams: NDArray, alphas: np.ndarray) -> NDArray:
     """I + αG for each Gram matrix G."""
-    scaled = grams * constant(alphas[..., None, None], grams)
-    return scaled.addi(grams.manager.eye(grams.shape[-1], dtype=grams.dtype))
+    return plus_identity(grams * coefficients(alphas[..., None, None], grams))

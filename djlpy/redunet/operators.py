@@ -104,6 +104,8 @@ class Operators:
 
     def compacted(self) -> Operators:
         """With its factors copied: left among their temporaries, they would split the heap."""
+        if self.arrays[0].device.is_gpu:
+            return self
         pairs = zip(self.arrays, self.recipe.is_low_rank, strict=True)
         return Operators(self.recipe, [a.duplicate() if is_factor else a for a, is_factor in pairs])
 

@@ -6,13 +6,20 @@ stands for its mirror image is scaled by √2, so that lengths are plain Euclide
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray as Numbers
 
+from djlpy.dtypes import DType, real_of
 from djlpy.ndarray.array import NDArray
-from djlpy.ops.indexing import ALL, ARRAY, GATHER, SCATTER
+from djlpy.ndarray.manager import NDManager
+from djlpy.ndarray.sharing import CONSTANT
+from djlpy.ops.indexing import ALL, ARRAY, GATHER
 from djlpy.ops.spec import Shape
+
+_MOST_KEPT = 8192
 
 
 def multiplicities(signal: Shape) -> Numbers[np.float64]:
@@ -73,6 +80,28 @@ def constant(values: object, like: NDArray) -> NDArray:
     return like.manager.create(np.asarray(values, np.finfo(like.dtype).dtype))
 
 
+def coefficients(values: Numbers[Any], like: NDArray) -> NDArray:
+    """A right operand for `like` that every layer uses, so a small one is sent to a GPU once."""
+    host = np.asarray(values, np.finfo(like.dtype).dtype)
+    if host.size > _MOST_KEPT:
+        return like.manager.create(host)
+    return _kept(like.manager._unowned, host.tobytes(), host.shape, like.dtype)
+
+
+def plus_identity(a: NDArray) -> NDArray:
+    """Add the identity to square matrices, in place."""
+    size = a.shape[-1]
+    is_kept = size * size <= _MOST_KEPT
+    return a.addi(coefficients(np.eye(size), a) if is_kept else a.manager.eye(size, dtype=a.dtype))
+
+
+@lru_cache(maxsize=64)
+def _kept(unowned: NDManager, reals: bytes, shape: Shape, dtype: DType) -> NDArray:
+    array = unowned.create(np.frombuffer(reals, real_of(dtype)).reshape(shape), dtype)
+    array._flags = CONSTANT
+    return array
+
+
 def product(a: NDArray, b: NDArray) -> NDArray:
     """`a @ b` at each frequency. Backends have their fastest products for a plain matrix."""
     return a @ (b[0] if b.shape[0] == 1 else b)
@@ -92,8 +121,3 @@ def taken(x: NDArray, places: NDArray, axis: int) -> NDArray:
     """`x.take` of places that are known to be in range. A check would wait for a GPU."""
     shape = (*x.shape[:axis], *places.shape, *x.shape[axis + 1 :])
     return GATHER.on((x, places), (shape,), ((*[ALL] * axis, ARRAY),))
-
-
-def put(x: NDArray, first: slice, places: NDArray, values: NDArray) -> None:
-    """`x[first, places] = values`, for places in range whose repeats have equal values."""
-    x._overwrite(SCATTER, (values, places), (first, ARRAY))

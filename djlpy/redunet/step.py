@@ -2,26 +2,27 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from djlpy.dtypes import DType
 from djlpy.ndarray.array import NDArray
-from djlpy.ops.indexing import ALL
+from djlpy.ops.indexing import ALL, ARRAY, GATHER, SCATTER
 from djlpy.redunet.families import families, family_bytes
 from djlpy.redunet.operators import Operators
 from djlpy.redunet.recipe import Recipe
-from djlpy.redunet.spectrum import concatenated, constant, length, put, taken, unit
+from djlpy.redunet.spectrum import coefficients, concatenated, length, taken, unit
 
 Floors: TypeAlias = Callable[[NDArray], NDArray]
 """Gives lower bounds on ‖C_j z‖, shaped (class, sample)."""
 
 
 class Pull(NamedTuple):
-    """C_j z for some rows of a block."""
+    """C_j z for some rows of a block, each with a class of its own."""
 
-    j: int
+    classes: NDArray
     rows: NDArray
     product: NDArray
 
@@ -53,7 +54,7 @@ def _whole(z: NDArray, operators: Operators) -> Step:
     order = [j for which in alike for j in which]
     factors = np.array([[compressions[j].factor] for j in order])
     lengths = concatenated([product.norm(axis=(0, 3)) for product in products])
-    lengths = lengths if (factors == 1).all() else lengths * constant(abs(factors), z)
+    lengths = lengths if (factors == 1).all() else lengths * coefficients(abs(factors), lengths)
     weights = _weights(lengths, recipe, recipe.shares[order, None] * factors)
     moved, start = operators.expansion.advance(z, recipe.eta), 0
     for which, product in zip(alike, products, strict=True):
@@ -69,9 +70,9 @@ def _screened(z: NDArray, operators: Operators, lengths: NDArray) -> Step:
     recipe, pulls = operators.recipe, list(_needed_pulls(z, operators, lengths))
     weights = _weights(lengths, recipe, recipe.shares[:, None])
     moved = operators.expansion.advance(z, recipe.eta)
-    for j, rows, product in pulls:
-        product.muli(taken(weights[j], rows, 0))
-        put(moved, ALL, rows, taken(moved, rows, 1).subi(product))
+    for classes, rows, product in pulls:
+        product.muli(GATHER.on((weights, classes, rows), ((len(rows), 1),), ((ARRAY, ARRAY),)))
+        moved._overwrite(SCATTER, (taken(moved, rows, 1).subi(product), rows), (ALL, ARRAY))
     return Step(unit(moved), lengths, sum(pull.product.shape[1] for pull in pulls))
 
 
@@ -80,7 +81,7 @@ def _weights(lengths: NDArray, recipe: Recipe, factors: np.ndarray) -> NDArray:
     membership = (lengths * -recipe.lmbda).softmax(0)
     # Weights near underflow would make every product with them subnormal, and slow.
     membership = membership * (membership > float(np.finfo(lengths.dtype).eps) ** 2)
-    return (membership * constant(recipe.eta * factors, lengths)).expand_dims(2)
+    return (membership * coefficients(recipe.eta * factors, lengths)).expand_dims(2)
 
 
 def negligible_gap(recipe: Recipe, dtype: DType) -> float:
@@ -104,12 +105,32 @@ def _needed_pulls(z: NDArray, operators: Operators, lengths: NDArray) -> Iterato
 
 
 def _pulls(z: NDArray, operators: Operators, lengths: NDArray, wanted: NDArray) -> Iterator[Pull]:
-    for j, chosen in enumerate(wanted.to_numpy()):
-        if chosen.any():
-            rows = z.manager.create(_padded(np.flatnonzero(chosen)))
-            product = operators.compressions[j](taken(z, rows, 1))
-            put(lengths, slice(j, j + 1), rows, length(product).expand_dims(0))
-            yield Pull(j, rows, product)
+    most_rows = family_bytes(z.manager) // (z.shape[0] * z.shape[2] * z.dtype.itemsize)
+    # A copy has each class's row side by side in memory.
+    for batch in _batches(wanted.duplicate().to_numpy(copy=False), most_rows):
+        sizes = [len(rows) for rows in batch.values()]
+        pairs = np.stack([np.repeat(list(batch), sizes), np.concatenate(list(batch.values()))])
+        classes, rows = z.manager.create(pairs)
+        samples, ends = taken(z, rows, 1), accumulate(sizes)
+        parts = zip(batch, sizes, ends, strict=True)
+        each = [operators.compressions[j](samples[:, end - size : end]) for j, size, end in parts]
+        product = concatenated(each, 1)
+        lengths._overwrite(SCATTER, (length(product), classes, rows), (ARRAY, ARRAY))
+        yield Pull(classes, rows, product)
+
+
+def _batches(wanted: np.ndarray, most_rows: int) -> Iterator[dict[int, np.ndarray]]:
+    """Each class's rows, for as many classes at a time as share none and are few enough."""
+    batch, is_taken, count = dict[int, np.ndarray](), np.zeros(wanted.shape[1], bool), 0
+    for j in np.flatnonzero(wanted.any(1)).tolist():
+        rows = _padded(np.flatnonzero(wanted[j]))
+        if batch and (count + len(rows) > most_rows or is_taken[rows].any()):
+            yield batch
+            batch, is_taken[:], count = {}, False, 0
+        batch[j], is_taken[rows] = rows, True
+        count += len(rows)
+    if batch:
+        yield batch
 
 
 def _padded(rows: np.ndarray) -> np.ndarray:
