@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -48,7 +48,11 @@ def _gradients_rule(g: Spec, x: Spec, weight: Spec, needed: tuple[bool, ...]) ->
 
 def _gradients(g: NDArray, x: NDArray, weight: NDArray, needed: tuple[bool, ...]) -> list[NDArray]:
     rows = as_rows(g)
-    rules = (lambda: g @ conj(weight), lambda: rows.mT @ conj(as_rows(x)), lambda: rows.sum(0))
+    rules: list[Callable[[], NDArray]] = [
+        lambda: g @ conj(weight),
+        lambda: rows.mT @ conj(as_rows(x)),
+        lambda: rows.sum(0),
+    ]
     return [rule() for rule in compress(rules, needed)]
 
 
