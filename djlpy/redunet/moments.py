@@ -3,7 +3,7 @@
 Both add up over row blocks and over processes, and nothing else of the samples is needed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 
 import numpy as np
@@ -11,9 +11,10 @@ import numpy as np
 from djlpy.distributed import Group
 from djlpy.dtypes import complex_of
 from djlpy.ndarray.array import NDArray
+from djlpy.redunet.families import family_bytes
 from djlpy.redunet.inputs import Labels
 from djlpy.redunet.recipe import Recipe
-from djlpy.redunet.rows import Rows
+from djlpy.redunet.rows import Rows, block_bytes
 from djlpy.redunet.spectrum import concatenated, taken
 
 # Rows of one class are pooled over this many blocks, since taller products run faster.
@@ -33,13 +34,17 @@ class Partition:
         self.counts = tuple(by_rank.sum(0)[present].tolist())
         self.before = by_rank[: group.rank].sum(0)[present].tolist()
         """The samples of each class that lower ranks hold."""
-        self.members = [
-            {
-                j: rows.manager.create(np.flatnonzero(part == present[j]))
-                for j in np.searchsorted(present, np.unique(part)).tolist()
-            }
-            for part in np.split(labels, list(accumulate(rows.sizes)))[:-1]
-        ]
+        parts = np.split(np.searchsorted(present, labels), list(accumulate(rows.sizes)))[:-1]
+        self.orders = [rows.manager.create(np.argsort(part, kind="stable")) for part in parts]
+        """Each block's rows, class by class."""
+        self.spans = [_spans(part) for part in parts]
+        """Where each of a block's classes is in its order."""
+
+
+def _spans(classes: Labels) -> dict[int, slice]:
+    counts = np.bincount(classes).tolist()
+    pairs = enumerate(zip(counts, accumulate(counts), strict=True))
+    return {j: slice(end - count, end) for j, (count, end) in pairs if count}
 
 
 def moments(rows: Rows, partition: Partition, recipe: Recipe) -> list[NDArray]:
@@ -60,11 +65,18 @@ def moments(rows: Rows, partition: Partition, recipe: Recipe) -> list[NDArray]:
 
 def _pooled(rows: Rows, partition: Partition) -> Iterator[tuple[int, NDArray]]:
     for start in range(0, len(rows), POOLED_BLOCKS):
-        members = partition.members[start : start + POOLED_BLOCKS]
-        blocks = [rows[start + i] for i in range(len(members))]
-        for j in sorted(set().union(*members)):
-            pairs = zip(blocks, members, strict=True)
-            yield j, concatenated([taken(z, where[j], 1) for z, where in pairs if j in where], 1)
+        pool = range(len(rows))[start : start + POOLED_BLOCKS]
+        blocks = [(_picker(rows[i], partition.orders[i]), partition.spans[i]) for i in pool]
+        for j in sorted({j for _, spans in blocks for j in spans}):
+            yield j, concatenated([pick(spans[j]) for pick, spans in blocks if j in spans], 1)
+
+
+def _picker(z: NDArray, order: NDArray) -> Callable[[slice], NDArray]:
+    """Gives the samples in a span of `order`. A small block is put in order by one call."""
+    if z.nbytes > min(family_bytes(z.manager), block_bytes(z.manager) // POOLED_BLOCKS):
+        return lambda span: taken(z, order[span], 1)
+    ordered = taken(z, order, 1)
+    return lambda span: ordered[:, span]
 
 
 def _shares(
