@@ -1,7 +1,5 @@
 """Every op's samples and their gradients beside the raw library, as families of wide.py.
 
-    python benchmarks/ops.py PATTERN [options]    is short for    wide.py ops -k PATTERN [options]
-
 Large cases run beside the backend's own library: the sample's NumPy reference (on CuPy arrays for
 CuPy), or the Torch call that gives the same answer. Small cases and gradients run beside Torch
 eager, since NumPy has no gradients and nothing to dispatch.
@@ -17,7 +15,6 @@ import warnings
 
 import numpy as np
 import torch
-import wide
 from op_cases import CASES, inputs_for, reason, spaced
 from rows import NO_BACKEND, Row
 from torch_spellings import spelling
@@ -170,8 +167,3 @@ def start_up(plan):
         start = functools.partial(subprocess.run, env=settings, check=True)
         programs = (first_op, "import numpy")
         return plan.time(*[functools.partial(start, [sys.executable, "-c", p]) for p in programs])
-
-
-if __name__ == "__main__":
-    sys.argv[1:1] = ["ops", "-k"]
-    wide.main()
