@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics
 
 from djlpy.cli.evaluation import Evaluation
-from djlpy.formats import ModelFile
+from djlpy.formats import ModelFile, save_model
 from djlpy.sklearn import ReduNetClassifier
 
 
@@ -46,6 +46,18 @@ def test_redunet_is_the_estimator_at_its_defaults(djlpy, fit, trees):
     np.testing.assert_allclose(probabilities(djlpy), expected, atol=1e-9)
 
 
+def test_a_file_that_holds_the_estimators_state_predicts(djlpy, fit, trees):
+    del trees["soil"]
+    fit(trees)
+    x = np.column_stack([trees["height"], trees["girth"]])
+    classifier = ReduNetClassifier().fit(x, np.arange(60) % 3)
+    learner, arrays = classifier.state()
+    with ModelFile("model", "table model", 1) as file:
+        metadata = file.metadata | {"model": "redunet", "learner": learner}
+    save_model("model", "table model", 1, arrays, metadata)
+    np.testing.assert_allclose(probabilities(djlpy), classifier.predict_proba(x), atol=1e-9)
+
+
 def test_a_long_table_is_searched_once_in_single_precision(djlpy, fit, trees, monkeypatch):
     monkeypatch.setattr("djlpy.cli.fit._MOST_ROWS_TO_COMPARE", 40)
     monkeypatch.setattr("djlpy.cli.learners.redunet._MOST_DOUBLE_ROWS", 40)
@@ -53,13 +65,20 @@ def test_a_long_table_is_searched_once_in_single_precision(djlpy, fit, trees, mo
     assert "no layers" not in fit(trees, "--model redunet").stdout
     assert djlpy("predict model data.csv").rows[1:] == [[name] for name in trees["kind"]]
     with ModelFile("model", "table model", 1) as file:
-        assert file.metadata["learner"]["operators"]["counts"] == [20, 20, 20]
+        assert file.metadata["learner"]["pipeline"]["operators"]["counts"] == [20, 20, 20]
         assert file.shapes["lifting.landmarks"][0] == 45
         assert file.read("lifting.landmarks").dtype == "float32"
 
 
+def test_a_long_table_of_few_groups_is_lifted_again(fit, trees, monkeypatch):
+    monkeypatch.setattr("djlpy.cli.learners.redunet._ROWS_TO_SETTLE", 20)
+    fit(trees | {"site": list("pqrs") * 15}, "--model redunet --group site")
+    with ModelFile("model", "table model", 1) as file:
+        assert file.shapes["lifting.landmarks"][0] == 60
+
+
 def test_a_class_that_the_groups_hold_out_is_in_the_saved_model(djlpy, fit, trees, monkeypatch):
-    monkeypatch.setattr("djlpy.cli.learners.redunet._ROWS_TO_SETTLE", 1)
+    monkeypatch.setattr("djlpy.cli.learners.redunet._ROWS_TO_SETTLE", 0)
     trees["kind"] = ["oak" if kind == "oak" else "other" for kind in trees["kind"]]
     trees["plot"] = ["a" if at % 3 == 2 or at < 30 else "b" for at in range(60)]
     result = fit(trees, "--model redunet --group plot")

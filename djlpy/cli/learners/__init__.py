@@ -4,7 +4,7 @@ import importlib
 
 from djlpy.cli.learners.base import Learner, Placement, Settings
 
-# Imported when chosen, as scikit-learn alone takes longer to import than most predictions.
+# Imported when chosen, so that no model waits for another's imports.
 LEARNERS = {
     "redunet": ("redunet", "ReduNet"),
     "softmax": ("networks", "Softmax"),

@@ -19,12 +19,14 @@ _ROWS_A_CLASS_TO_SETTLE = 500
 
 @dataclass
 class ReduNet(Learner):
-    """`seen` lists the classes that it knows: holding out whole groups can leave one out."""
+    """A fitted pipeline and, unless it came from a file, the search that chose it."""
 
     pipeline: Pipeline
     seen: Array
+    """The classes that it knows: holding out whole groups can leave one out."""
     fitting: Fitting | None = None
-    rows: int = 0
+    independent_rows: int = 0
+    """A group counts as one: a few sites, however long, do not stand for the others."""
 
     @classmethod
     def fit(cls, rows: Array, labels: Array, groups: Array | None, settings: Settings) -> Self:
@@ -32,12 +34,13 @@ class ReduNet(Learner):
         given = Given(dtype="float32" if len(rows) > _MOST_DOUBLE_ROWS else "float64")
         rng, manager = np.random.RandomState(settings.seed), settings.placement.new_manager()
         fitting = Fitting(rows, labels, groups, given, rng, manager)
-        return cls(fitting.classifier(_depth(settings)), seen, fitting, len(rows))
+        independent_rows = len(rows if groups is None else np.unique(groups))
+        return cls(fitting.classifier(_depth(settings)), seen, fitting, independent_rows)
 
     def refit(self, rows: Array, labels: Array, groups: Array | None, settings: Settings) -> Self:
         classes = len(np.unique(labels))
         enough = np.clip(classes * _ROWS_A_CLASS_TO_SETTLE, _ROWS_TO_SETTLE, 2 * _ROWS_TO_SETTLE)
-        if not self.fitting or self.rows < enough or len(self.seen) < classes:
+        if not self.fitting or self.independent_rows < enough or len(self.seen) < classes:
             return super().refit(rows, labels, groups, settings)
         pipeline = self.fitting.rebuilt(self.pipeline, _depth(settings), rows, labels)
         return type(self)(pipeline, self.seen)
@@ -52,11 +55,13 @@ class ReduNet(Learner):
     def from_state(
         cls, metadata: dict[str, Any], arrays: Mapping[str, Array], placement: Placement
     ) -> Self:
-        return cls(Pipeline.from_state(metadata, arrays, placement.new_manager()), arrays["seen"])
+        pipeline = Pipeline.from_state(metadata["pipeline"], arrays, placement.new_manager())
+        return cls(pipeline, np.array(metadata["classes"]["values"], np.intp))
 
     def state(self) -> State:
-        metadata, arrays = self.pipeline.state()
-        return metadata, {**arrays, "seen": self.seen}
+        # The keys are those of `ReduNetClassifier.state`, all of which some files hold.
+        pipeline, arrays = self.pipeline.state()
+        return {"pipeline": pipeline, "classes": {"values": self.seen.tolist()}}, arrays
 
     def outputs(self, rows: Array) -> Array:
         probabilities = np.zeros((len(rows), self.seen.max() + 1))
