@@ -72,6 +72,15 @@ def test_the_decimal_option_settles_doubt(column):
 def test_declared_missing_values(column):
     values = column("1", "-999.0", "unknown", "2", missing=("-999", "unknown")).numbers()
     assert (values != values).tolist() == [False, True, True, False]
+    assert column("-999", "-999.0", missing=("-999",)).kind is Kind.EMPTY
+
+
+@pytest.mark.parametrize(
+    ("cell", "declared"), [("-99,9", "-99,9"), ("-99,9", "-99.9"), ("9.999", "9.999")]
+)
+def test_declared_missing_values_among_decimal_commas(column, cell, declared):
+    values = column("1,5", cell, "9,999", missing=(declared,)).numbers()
+    assert (values != values).tolist() == [False, True, False]
 
 
 @pytest.mark.parametrize(

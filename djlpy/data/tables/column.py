@@ -63,7 +63,7 @@ class Column:
     def kind(self) -> Kind:
         """NUMBER even if some cells are not numbers: `numbers` then names the first of them."""
         if self._plain is not None:
-            return Kind.EMPTY if np.isnan(self._plain).all() else Kind.NUMBER
+            return Kind.EMPTY if np.isnan(self._blanked(self._plain)).all() else Kind.NUMBER
         codes, distinct = self.categories
         is_value = np.array([not is_missing(text) for text in distinct] + [False])
         filled = codes[is_value[codes]]
@@ -101,13 +101,20 @@ class Column:
 
     def numbers(self) -> Floats:
         """Return each row's finite number, or NaN if it is missing. Any other cell is an error."""
-        values = self._plain if self._plain is not None else self._decorated[0]
-        if self._missing:
-            sentinels = [number.point for text in self._missing if (number := read_number(text))]
-            values = np.where(np.isin(values, np.array(sentinels, float)), np.nan, values)
+        values = self._blanked(self._plain if self._plain is not None else self._decorated[0])
         if np.isinf(values).any():
             raise self.error(int(np.isinf(values).argmax()), "is not a finite number. Correct it.")
         return values
+
+    def _blanked(self, values: Floats) -> Floats:
+        """NaN for the numbers declared missing, read by the file's decimal mark if it fits them."""
+        if not self._missing:
+            return values
+        has_commas = set(self._context.options.decimal or self._context.marks) == {","}
+        numbers = filter(None, map(read_number, self._missing))
+        readings = ((n.comma, n.point) if has_commas else (n.point, n.comma) for n in numbers)
+        declared = np.array([other if value is None else value for value, other in readings], float)
+        return np.where(np.isin(values, declared), np.nan, values)
 
     @property
     def is_plain(self) -> bool:

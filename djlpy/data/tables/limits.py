@@ -21,6 +21,6 @@ def check_shape(rows: int, columns: int, source: str) -> None:
         raise LimitError(f"{source} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
     if rows * columns > MAX_CELLS:
         raise LimitError(
-            f"{source} spans {rows:,} rows and {columns:,} columns; "
+            f"{source} spans at least {rows:,} rows and {columns:,} columns; "
             f"the limit is {MAX_CELLS:,} cells."
         )
