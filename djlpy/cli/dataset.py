@@ -16,7 +16,7 @@ from djlpy.cli.target import Target, amounts, classes
 from djlpy.data.tables import Column, ReadOptions, Table, read_table
 from djlpy.data.tables.cells import quote
 from djlpy.data.tables.table import some_names
-from djlpy.errors import InvalidArgumentError
+from djlpy.errors import DataError, InvalidArgumentError
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,14 @@ def load_dataset(path: str, options: ReadOptions, roles: Roles, is_regression: b
     typed = [roles.label, roles.group or "last", *roles.ignore, *roles.text, *roles.keep]
     names = [name for name in typed if name not in ("first", "last") and not name.isdecimal()]
     table = read_table(path, options, names)
+    try:
+        return _prepare(table, options, roles, is_regression)
+    except DataError as error:
+        # The cause may be the sheet that was chosen, or a header that was taken for a title.
+        raise DataError(" ".join([str(error), *describe(table)])) from error
+
+
+def _prepare(table: Table, options: ReadOptions, roles: Roles, is_regression: bool) -> Dataset:
     label = table.column(roles.label)
     group = table.column(roles.group) if roles.group else None
     ignored, as_text, kept = (table.several(n) for n in (roles.ignore, roles.text, roles.keep))

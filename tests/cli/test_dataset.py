@@ -1,6 +1,7 @@
 """What `fit` uses, drops and warns of."""
 
 import numpy as np
+import openpyxl
 import pytest
 
 from djlpy.cli.dataset import Roles, load_dataset
@@ -200,3 +201,11 @@ def test_short_names_that_differ_only_in_case_are_pointed_out(fit, trees):
     trees["kind"][1] = "Elm"
     assert "In 'kind', kept 'elm', 'Elm' apart" in fit(trees, "--force").stdout
     assert "apart" not in fit(trees, "--force --text kind").stdout
+
+
+def test_a_refusal_says_which_sheet_was_read(djlpy):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "Survey", "Exported today"
+    book.create_sheet("Data").append(["height", "kind"])
+    book.save("book.xlsx")
+    djlpy("fit book.xlsx --label last --out model", error="--sheet chooses another")
