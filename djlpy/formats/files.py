@@ -1,6 +1,7 @@
 """Open files for reading, and write them all or nothing, with errors that name the file."""
 
 import contextlib
+import io
 import os
 import stat
 from collections.abc import Iterator
@@ -16,6 +17,15 @@ def open_file(path: StrPath) -> BinaryIO:
     """Open `path` to read bytes."""
     with file_errors("read", path):
         return open(path, "rb")
+
+
+def open_seekable(path: StrPath) -> BinaryIO:
+    """Open `path` to read bytes in any order. A pipe is read into memory."""
+    file = open_file(path)
+    if file.seekable():
+        return file
+    with file, file_errors("read", path):
+        return io.BytesIO(file.read())
 
 
 def check_writable(path: StrPath, *, overwrite: bool = True) -> None:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from djlpy.errors import FormatError, InvalidArgumentError
 from djlpy.formats.djl_stream import ARRAY_MAGIC, DjlStream, array_record
-from djlpy.formats.files import StrPath, atomic_write, open_file
+from djlpy.formats.files import StrPath, atomic_write, open_seekable
 from djlpy.formats.raw import Array, NamedArray, Piece
 from djlpy.formats.safetensors import SafetensorsReader, safetensors_pieces
 
@@ -35,8 +35,8 @@ def save_list(path: StrPath, items: Sequence[NamedArray], format: str) -> None:
 
 def load_list(path: StrPath) -> list[NamedArray]:
     """Read a file as `decode_list` reads bytes, straight into the arrays."""
-    with open_file(path) as file:
-        return _read(file, str(path)) if file.seekable() else decode_list(file.read(), str(path))
+    with open_seekable(path) as file:
+        return _read(file, str(path))
 
 
 def _pieces(items: Sequence[NamedArray], format: str) -> Iterable[Piece]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from djlpy.errors import FormatError, InvalidArgumentError
-from djlpy.formats.files import StrPath, atomic_write, open_file
+from djlpy.formats.files import StrPath, atomic_write, open_seekable
 from djlpy.formats.raw import Array, Deferred
 from djlpy.formats.safetensors import SafetensorsReader, safetensors_pieces
 
@@ -48,7 +48,7 @@ class ModelFile:
 
     def __init__(self, path: StrPath, kind: str, version: int) -> None:
         self._path = path
-        self._file = open_file(path)
+        self._file = open_seekable(path)
         try:
             self._reader = SafetensorsReader(self._file, str(path))
             self.metadata = self._checked_metadata(kind, version)

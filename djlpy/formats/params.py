@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from djlpy.errors import FormatError, InvalidArgumentError, MissingFileError
 from djlpy.formats.djl_stream import DjlStream
-from djlpy.formats.files import StrPath, open_file
+from djlpy.formats.files import StrPath, open_seekable
 from djlpy.formats.raw import Array
 
 _MAGIC = b"DJL@"
@@ -34,7 +34,7 @@ def read_params(path: StrPath) -> Params:
     the number, names and shapes of the parameters with those of the model they go into.
     """
     path = _latest_epoch(Path(path)) if Path(path).is_dir() else Path(path)
-    with open_file(path) as file:
+    with open_seekable(path) as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise FormatError(
                 f"{path} is not a DJL checkpoint: it does not begin with 'DJL@'. "

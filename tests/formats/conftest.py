@@ -1,4 +1,5 @@
 import contextlib
+import os
 import random
 import tracemalloc
 
@@ -26,6 +27,20 @@ def awkward_arrays():
         "big-endian": values.astype(">f8"),
         "special": np.array([np.nan, np.inf, -0.0]),
     }
+
+
+@pytest.fixture
+def piped():
+    """The path of a pipe that holds a few bytes, as a shell's <(...) gives."""
+    reading, writing = os.pipe()
+
+    def piped(data):
+        with open(writing, "wb") as file:
+            file.write(data)
+        return f"/dev/fd/{reading}"
+
+    yield piped
+    os.close(reading)
 
 
 @pytest.fixture

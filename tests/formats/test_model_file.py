@@ -114,3 +114,7 @@ def test_a_deferred_array_of_another_shape_leaves_the_old_file(path):
     with pytest.raises(InvalidArgumentError, match=r"'w'.*\(3,\).*\(4,\)"):
         save_model(path, "test", 2, {"w": wrong})
     assert list(load(path)) == ["first", "second", "third"]
+
+
+def test_a_pipe_is_read(path, piped):
+    assert list(load(piped(path.read_bytes()))) == ["first", "second", "third"]

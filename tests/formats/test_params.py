@@ -108,3 +108,7 @@ def test_no_truncation_passes_for_the_whole(read):
 
 def test_seeded_damage(read, assert_survives_damage):
     assert_survives_damage(read, CHECKPOINT)
+
+
+def test_a_pipe_is_read(piped):
+    assert len(read_params(piped(CHECKPOINT)).parameters) == 8
