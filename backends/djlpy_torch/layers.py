@@ -1,4 +1,4 @@
-"""Torch's kernels for linear layers, activations, normalisation and dropout."""
+"""Torch's kernels for linear layers, activations, normalisation, dropout and updates."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from djlpy.backend import Kernel, Kernels, Specialized
+from djlpy.backend import Kernel, Kernels, Specialized, takes_out
 from djlpy.ops.normalization import Scheme
 from djlpy.ops.rules import reduced_shape
 from djlpy.ops.spec import Shape, Spec
@@ -61,6 +61,7 @@ def _standardize_gradients(g: Spec, x: Spec, gamma: Spec, *rest: Any) -> Kernel 
     def by_batch(g: Tensor, x: Tensor, gamma: Tensor, mean: Tensor, scale: Tensor) -> Any:
         # Unless the two lie alike in memory, Torch takes a slow path.
         g = g if g.stride() == x.stride() else torch.empty_like(x).copy_(g)
+        gamma = gamma.contiguous()  # One with gaps would be read as if it had none.
         return _aten.native_batch_norm_backward.default(
             g, x, gamma, None, None, mean.view(-1), scale.view(-1), True, scheme.eps, _ALL
         )
@@ -84,10 +85,17 @@ def _survivors(zero: Spec, shape: Shape, rate: float) -> Kernel | None:
     return draw if zero.backend.device.is_gpu else None
 
 
+def _add_square(total: Spec, x: Spec, share: float) -> Kernel | None:
+    """A GPU fuses the portable definition with the rest of an update."""
+    add = takes_out(lambda total, x, out=None: torch.addcmul(total, x, x, value=share, out=out))
+    return add if total.dtype.kind == "f" and not total.backend.device.is_gpu else None
+
+
 _SOFTPLUS = (1, 40)
 """Its sharpness, and where it equals its input even in float64."""
 
 KERNELS: Kernels = {
+    "add_square": Specialized(_add_square),
     "elu": functional.elu,
     "elu_gradient": lambda g, x, alpha: _aten.elu_backward.default(g, alpha, 1, 1, False, x),
     "gelu": functional.gelu,

@@ -1,4 +1,4 @@
-"""The running mean that optimizers keep."""
+"""The steps of the running means that optimizers keep."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from djlpy.ndarray.array import NDArray
 
 
-def _rule(running: Spec, value: Spec, kept: float) -> Decision:
+def _rule(running: Spec, value: Spec, share: float) -> Decision:
     dtype = inexact(promote(running.dtype, value.dtype))
-    return Decision(Result(dtype, running.shape), (kept,), [dtype, dtype])
+    return Decision(Result(dtype, running.shape), (share,), [dtype, dtype])
 
 
 def _running_mean(running: NDArray, value: NDArray, kept: float) -> NDArray:
@@ -39,5 +39,24 @@ sample(
     "mn",
     "mn",
     reference=lambda running, value: running + (value - running) / 4,
+    kinds="f",
+)
+
+ADD_SQUARE = Op(
+    "add_square",
+    2,
+    _rule,
+    each(lambda g, *args: g, lambda g, out, total, x, share: g * x * (2 * share)),
+    saves="operands",
+    portable=lambda total, x, share: (x * share).muli(x).addi(total),
+    elementwise=True,
+)
+"""Of two arrays of one shape, the first and this share of the square of the second."""
+sample(
+    "add a square",
+    lambda total, x: ADD_SQUARE(total, x, 0.25),
+    "mn",
+    "mn",
+    reference=lambda total, x: total + x * x / 4,
     kinds="f",
 )

@@ -131,8 +131,9 @@ class Optimizer(ABC):
         dtypes = {weight.dtype for weight in weights.values()}
         self.dtype, self._is_mixed = real_of(promote(float32, *dtypes)), len(dtypes) > 1
         sizes = {id(weight): weight.size for weight in weights.values()}
-        are_small = len(sizes) == len(weights) and sum(sizes.values()) <= _SMALL * len(sizes)
-        self._gains_by_replay = bool(self.slots) and are_small
+        are_distinct = len(sizes) == len(weights)
+        are_small = sum(sizes.values()) <= _SMALL * len(sizes)
+        self._gains_by_replay = bool(self.slots) and are_distinct and are_small
 
     def numbers(self, count: int | None, manager: NDManager) -> list[NDArray]:
         """Vectors that hold what `apply` takes in each of the next `count` updates.
@@ -177,11 +178,14 @@ class Optimizer(ABC):
                 continue
             slots, joined = self._states[name]
             own = numbers[self._cohorts.index(joined) * width :][:width]
-            is_half = weight.dtype == float16
-            gradient = gradient.to_type(float32) if is_half else gradient
+            if converts := self._is_mixed or weight.dtype == float16:
+                # The slots have this dtype, whatever another weight has made of the rate or norm.
+                dtype = accumulator(weight.dtype)
+                gradient = gradient.to_type(dtype)
+                own = [n if n is None else n.to_type(real_of(dtype)) for n in own]
             gradient = self._decayed(weight, gradient) if self.weight_decay else gradient
             change = self.change(weight, gradient, *own, *slots)
-            weight.subi(change.to_type(weight.dtype) if is_half or self._is_mixed else change)
+            weight.subi(change.to_type(weight.dtype) if converts else change)
 
     def _decayed(self, weight: NDArray, gradient: NDArray) -> NDArray:
         return gradient + weight * self.weight_decay

@@ -8,7 +8,7 @@ import numpy as np
 
 from djlpy.ndarray.array import NDArray
 from djlpy.ndarray.mutation import take_value
-from djlpy.ops.averages import RUNNING_MEAN
+from djlpy.ops.averages import ADD_SQUARE, RUNNING_MEAN
 from djlpy.training.arguments import non_negative, positive
 from djlpy.training.optimizer import Numbers, Optimizer
 from djlpy.training.trackers import Rate
@@ -89,8 +89,8 @@ class Adam(Optimizer):
     def change(
         self, weight: NDArray, gradient: NDArray, rate: NDArray, mean: NDArray, variance: NDArray
     ) -> NDArray:
-        _average(mean, gradient, self.beta1)
-        _average(variance, _squared(gradient), self.beta2)
+        take_value(mean, RUNNING_MEAN(mean, gradient, self.beta1))
+        _average_square(variance, gradient, self.beta2)
         return (mean * rate).divi(variance.sqrt().addi(self.epsilon))
 
 
@@ -141,7 +141,7 @@ class RmsProp(Optimizer):
     def change(
         self, weight: NDArray, gradient: NDArray, rate: NDArray, variance: NDArray
     ) -> NDArray:
-        _average(variance, _squared(gradient), self.rho)
+        _average_square(variance, gradient, self.rho)
         return (gradient * rate).divi((variance + self.epsilon).sqrt())
 
 
@@ -158,7 +158,8 @@ class Adagrad(Optimizer):
         self.epsilon = positive(epsilon, "epsilon")
 
     def change(self, weight: NDArray, gradient: NDArray, rate: NDArray, total: NDArray) -> NDArray:
-        return (gradient * rate).divi((total.addi(_squared(gradient)) + self.epsilon).sqrt())
+        total.addi(_as_real(gradient).square())
+        return (gradient * rate).divi((total + self.epsilon).sqrt())
 
 
 class Adadelta(Optimizer):
@@ -176,15 +177,16 @@ class Adadelta(Optimizer):
     def change(
         self, weight: NDArray, gradient: NDArray, rate: NDArray, variance: NDArray, changes: NDArray
     ) -> NDArray:
-        _average(variance, _squared(gradient), self.rho)
+        _average_square(variance, gradient, self.rho)
         step = gradient * ((changes + self.epsilon) / (variance + self.epsilon)).sqrt()
-        _average(changes, _squared(step), self.rho)
+        _average_square(changes, step, self.rho)
         return step * rate
 
 
-def _average(running: NDArray, value: NDArray, kept: float) -> None:
-    take_value(running, RUNNING_MEAN(running, value, kept))
+def _average_square(running: NDArray, x: NDArray, kept: float) -> None:
+    # `RUNNING_MEAN` subtracts, which would make NaN of a mean that has overflowed.
+    take_value(running, ADD_SQUARE(running.muli(kept), _as_real(x), 1 - kept))
 
 
-def _squared(x: NDArray) -> NDArray:
-    return (x.abs() if x.dtype.kind == "c" else x).square()
+def _as_real(x: NDArray) -> NDArray:
+    return x.abs() if x.dtype.kind == "c" else x

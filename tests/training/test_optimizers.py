@@ -154,3 +154,23 @@ def test_replayed_updates_equal_eager_ones_while_the_settings_change(manager):
         return weight
 
     assert weight_after(True).equals(weight_after(False))
+
+
+@pytest.mark.parametrize("kind", [training.Adam, training.RmsProp, training.Adadelta])
+def test_a_gradient_whose_square_overflows_leaves_the_weight_finite(manager, kind):
+    optimizer, w = kind(), manager.ones(2).set_requires_gradient(True)
+    descend(optimizer, [w], lambda: w * 1e25)
+    descend(optimizer, [w], lambda: w * 1, steps=2)
+    assert w.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("kind", [training.Adam, training.Nag])
+def test_weights_of_several_dtypes_with_a_clipped_norm(manager, kind):
+    def trained(*dtypes):
+        weights = [manager.ones(2, dtype).set_requires_gradient(True) for dtype in dtypes]
+        optimizer = kind(0.1, clip_norm=1)
+        descend(optimizer, weights, lambda: (weights[0] + weights[1] - 9) ** 2, steps=4)
+        return [w.to_numpy() for w in weights]
+
+    expected = trained("float64", "float64")
+    np.testing.assert_allclose(trained("float32", "float64"), expected, rtol=1e-6)
