@@ -15,12 +15,12 @@ _aten = torch.ops.aten
 
 def channels_last(x: Tensor) -> Tensor:
     """The images, laid out so that Torch takes its kernels for the channels last."""
-    # `contiguous` would leave one channel as it is, which Torch then reads as channels first.
-    return (
-        x.to(memory_format=torch.channels_last)
-        if x.shape[1] == 1
-        else x.contiguous(memory_format=torch.channels_last)
-    )
+    x, shape = x.contiguous(memory_format=torch.channels_last), x.shape
+    if 1 not in shape:
+        return x
+    # An axis of one element keeps any stride, by which Torch would then misjudge the layout.
+    _, channels, height, width = shape
+    return x.as_strided(shape, (height * width * channels, 1, width * channels, channels))
 
 
 def _layout(x: Spec) -> Callable[[Tensor], Tensor]:
@@ -38,9 +38,14 @@ def _settings(window: Window, groups: int) -> tuple[Any, ...]:
     return stride, padding, dilation, False, (0, 0), groups
 
 
-def _convolve(x: Spec, weight: Spec, bias: Spec, window: Window, groups: int) -> Kernel:
+def _convolve(x: Spec, weight: Spec, bias: Spec, window: Window, groups: int) -> Kernel | None:
+    if all(steps.start == steps.stop for steps, _ in window.across.taps(x.shape[3])):
+        return None  # oneDNN crashes if a window sees only padding at every step.
     laid, settings = _layout(x), _settings(window, groups)
-    return lambda x, weight, bias: torch.convolution(laid(x), laid(weight), bias, *settings)
+    # oneDNN reads a bias with gaps as if it had none.
+    return lambda x, weight, bias: torch.convolution(
+        laid(x), laid(weight), bias.contiguous(), *settings
+    )
 
 
 def choose_transposed(g: Spec, weight: Spec, window: Window, groups: int, image: Shape) -> Kernel:

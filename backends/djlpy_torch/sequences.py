@@ -3,6 +3,7 @@
 A gradient reads what its forward kernel saved, so the two must be chosen under one condition.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -19,6 +20,8 @@ _PACKED_FROM = 2_000_000
 """Multiplications in a step, from which oneDNN with a prepared matrix beats the plain product."""
 _LSTM = 2
 """oneDNN's number for this kind of cell."""
+_FEW_KEYS = 16
+"""With fewer than fill a register, the fused attention gives zeros for a query that holds NaN."""
 
 
 def _rows(*arrays: Tensor) -> list[Tensor]:
@@ -27,9 +30,12 @@ def _rows(*arrays: Tensor) -> list[Tensor]:
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, offset: Tensor | None = None) -> Any:
-    return _aten._scaled_dot_product_flash_attention_for_cpu.default(
+    out, totals = _aten._scaled_dot_product_flash_attention_for_cpu.default(
         *_rows(query, key, value), attn_mask=offset
     )
+    if key.shape[2] < _FEW_KEYS and not math.isfinite(query.sum().item()):
+        out.masked_fill_(~query.isfinite().all(-1, keepdim=True), math.nan)
+    return out, totals
 
 
 def _attend_gradients(g: Tensor, out: Tensor, totals: Tensor, *operands: Tensor) -> Any:

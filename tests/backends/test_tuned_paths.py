@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 
 from djlpy import GradientCollector
+from djlpy.ops.attention import attend
+from djlpy.ops.convolution import convolve
+from djlpy.ops.normalization import STANDARDIZE, Scheme
+from djlpy.ops.windows import Slide, Window
 from djlpy.testing import (
     Sizes,
     all_samples,
@@ -189,3 +193,32 @@ def test_products_with_a_large_matrix_in_any_layout(manager):
     for x in layouts(manager, a):
         assert_close(x @ manager.create(v), a.astype("float64") @ v)
         assert_close(manager.create(v) @ x, v @ a.astype("float64"))
+
+
+def test_a_convolution_by_filters_and_biases_in_any_layout(manager):
+    x, weight = random((70, 14, 2, 3), "float32"), random((7, 2, 1, 3), "float32")
+    bias, window = random((7,), "float32"), Window(Slide(1), Slide(3))
+    expected = np.einsum("ngchw,gcw->ngh", x.reshape(70, 7, 2, 2, 3), weight[:, :, 0])
+    for order in itertools.permutations(range(4)):
+        filters = manager.create(weight.transpose(order).copy()).transpose(*np.argsort(order))
+        for biases in layouts(manager, bias):
+            found = convolve(manager.create(x), filters, biases, window, 7).to_numpy()
+            np.testing.assert_allclose(found[..., 0], expected + bias[:, None], atol=1e-4)
+
+
+def test_the_gradient_of_batch_normalisation_by_a_gamma_in_any_layout(manager):
+    x, g = (manager.create(random((17, 20), "float64", seed)) for seed in (0, 1))
+    x.set_requires_gradient(True)
+    found = []
+    for gamma in layouts(manager, random((20,), "float64")):
+        with GradientCollector() as collector:
+            collector.backward(STANDARDIZE.many(x, gamma, gamma, Scheme((0,), (0,), 0.1))[0] * g)
+        found.append(x.gradient.to_numpy())
+    np.testing.assert_allclose(found[1:], [found[0]] * 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("keys", [1, 15, 16, 17])
+def test_nan_in_a_query_spoils_its_own_row(manager, keys):
+    query, key = manager.ones((1, 1, 2, 4)), manager.ones((1, 1, keys, 4))
+    query[0, 0, 0, 0] = np.nan
+    assert np.isnan(attend(query, key, key).to_numpy()).sum(-1).tolist() == [[[4, 0]]]

@@ -126,6 +126,12 @@ def test_a_kernel_larger_than_the_image(agrees_with_torch):
     agrees_with_torch(nn.Conv2d(2, 7, padding=3), ref.Conv2d(3, 2, 7, padding=3), (2, 3, 1, 2))
 
 
+def test_a_window_that_sees_only_padding(manager):
+    block = nn.Conv2d(8, 1, stride=2, padding=1).set_initializer(nn.ConstantInitializer(1))
+    out = block(manager.ones((2, 6, 3, 1))).to_numpy()
+    np.testing.assert_array_equal(out, np.zeros((2, 8, 3, 2)) + block.state()["bias"][0])
+
+
 @pytest.mark.parametrize("seed", range(15))
 @pytest.mark.parametrize("name", ["MaxPool2d", "AvgPool2d"])
 def test_pooling_of_any_geometry_with_ties(agrees_with_torch, name, seed):
