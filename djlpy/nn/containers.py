@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self, overload
@@ -25,6 +26,9 @@ class Lambda(Block):
         return self.function(*inputs, **options)
 
     def _takes(self, option: str) -> bool:
+        # A compiled block has the signature of `Block.__call__`, which takes any keyword.
+        if isinstance(block := inspect.unwrap(self.function), Block):
+            return block._takes(option)
         return takes_keyword(self.function, option)
 
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import djlpy
 from djlpy import GradientCollector, NDList, NDManager, nn
 from djlpy.errors import DTypeError, InvalidArgumentError, ShapeError, StateError
 
@@ -271,3 +272,10 @@ def test_a_container_with_a_forward_of_its_own_gets_only_its_keywords(manager):
     x, lengths = manager.random_normal((2, 3, 4)), manager.create([3, 2])
     found = nn.Sequential(first, second)(x, lengths=lengths)
     assert found.equals(second(first(x), lengths=lengths))
+
+
+def test_a_compiled_block_in_a_container_gets_only_its_keywords(manager):
+    attention = nn.MultiHeadAttention(4, 1)
+    x, lengths = manager.random_normal((2, 3, 4)), manager.create([3, 2])
+    found = nn.Sequential(attention, djlpy.compile(nn.ReLU()))(x, lengths=lengths)
+    assert found.equals(attention(x, lengths=lengths).relu())
