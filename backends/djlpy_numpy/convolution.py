@@ -51,34 +51,33 @@ class _Convolution:
         written = sum(band.height for band in self.bands)
         is_whole = written == (self.height if self.transposed else self.rows)
         self.allocate = np.empty if is_whole else np.zeros
-        self.some, self.span = self._tile_size(weights)
+        self.tile_groups, self.tile_steps = self._tile_size(weights)
         self.tiles = list(self._tiles())
 
     def _tile_size(self, weights: int) -> tuple[int, int]:
         """The groups, and the steps along the width."""
-        a_step, is_thin = (
-            self.height * self.kernel[1] * self.channels * self.batch,
-            weights <= self.thin,
-        )
+        a_step = self.height * self.kernel[1] * self.channels * self.batch
+        is_thin = weights <= self.thin
         most = max((_TILE if is_thin else _WIDE_TILE) // a_step, _NARROWEST // self.batch)
         most = min(most, UNPACKED // (weights * self.batch)) if is_thin else most
         span = math.ceil(self.steps / math.ceil(self.steps / max(most, 1)))
         return min(_TILE // (a_step * span) or 1, self.groups), span
 
     def _tiles(self) -> Iterator[_Tile]:
-        for first in range(0, self.steps, self.span):
-            steps = range(self.steps)[first : first + self.span]
+        for first in range(0, self.steps, self.tile_steps):
+            steps = range(self.steps)[first : first + self.tile_steps]
             taps = self.across.taps_within(steps)
             columns = slice(steps.start * self.batch, steps.stop * self.batch)
-            for at in range(0, self.groups, self.some):
+            for at in range(0, self.groups, self.tile_groups):
                 room = slice(self.groups - at), ..., slice(len(steps) * self.batch)
-                yield _Tile(slice(at, at + self.some), columns, taps, room)
+                yield _Tile(slice(at, at + self.tile_groups), columns, taps, room)
 
     def _scratch(self, allocate: Kernel, dtype: Any) -> tuple[Any, Any]:
         """Room for a tile: as a matrix for each group and row, and as images for each tap."""
-        rows, width = (self.some, self.height), self.span * self.batch
+        rows, columns = (self.tile_groups, self.height), (self.tile_steps, self.batch)
+        width = math.prod(columns)
         matrices = allocate((*rows, self.kernel[1] * self.channels, width + GAP), dtype)
-        images = matrices[..., :width].reshape(*rows, -1, self.channels, self.span, self.batch)
+        images = matrices[..., :width].reshape(*rows, -1, self.channels, *columns)
         return matrices, images.swapaxes(0, 2)
 
     def _unfolded(self, x: Any) -> Iterator[tuple[_Tile, list[Any]]]:
@@ -89,7 +88,7 @@ class _Convolution:
         for tile in self.tiles:
             for image, (steps, phase, places) in zip(images, tile.taps, strict=True):
                 image[:, tile.room[0], :, steps] = phases[phase][:, tile.groups, :, places]
-                if steps.stop - steps.start < self.span:
+                if steps.stop - steps.start < self.tile_steps:
                     image[..., : steps.start, :] = image[..., steps.stop :, :] = 0
             yield tile, [_stacked(window[tile.room]) for window in windows]
 

@@ -11,6 +11,7 @@ from djlpy.ops.spec import Spec
 from djlpy_numpy.reductions import choose_squares, choose_sum
 
 _HUGE = 1e12
+"""A total of exponentials, above which their arguments are too large to be exact."""
 _LONGEST_DOT = 1 << 16
 """BLAS does not add in pairs, so a longer sum would lose precision."""
 

@@ -18,7 +18,7 @@ from djlpy_torch import convolution
 from djlpy_torch.convolution import channels_last
 
 _REGISTER = 16
-_LARGE = 100_000
+_LARGE, _LARGE_TO_HALVE = 100_000, 40_000
 """Elements of the images, from which the further calls pay."""
 _HALVING = Window(Slide(2, 2), Slide(2, 2))
 
@@ -29,7 +29,8 @@ def _pixels(x: Tensor) -> Tensor:
 
 def _halves(window: Window, image: Shape) -> bool:
     is_even = image[2] % 2 == image[3] % 2 == 0
-    return window == _HALVING and is_even and image[1] < _REGISTER and math.prod(image) > 40_000
+    pays = image[1] < _REGISTER and math.prod(image) > _LARGE_TO_HALVE
+    return window == _HALVING and is_even and pays
 
 
 def _halve(x: Tensor) -> Tensor:

@@ -97,10 +97,11 @@ def _rescale_rule(x: Spec, gamma: Spec, *rest: Any) -> Decision:
     return real_decision((x, gamma, *others), x.shape, scheme)
 
 
-def _rescale(x: NDArray, gamma: NDArray, beta: NDArray, mean: NDArray, *rest: Any) -> NDArray:
-    spread = rest[-1].spread
-    out: NDArray = (x - spread(mean, x)).muli(spread(_divided(gamma, *rest), x))
-    return out.addi(spread(beta, x))
+def _rescale(
+    x: NDArray, gamma: NDArray, beta: NDArray, mean: NDArray, variance: NDArray, scheme: Scheme
+) -> NDArray:
+    scale = scheme.spread(_divided(gamma, variance, scheme), x)
+    return (x - scheme.spread(mean, x)).muli(scale).addi(scheme.spread(beta, x))
 
 
 def _divided(parameter: NDArray, variance: NDArray, scheme: Scheme) -> NDArray:
