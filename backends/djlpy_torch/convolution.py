@@ -8,7 +8,7 @@ from torch import Tensor
 
 from djlpy.backend import Kernel, Kernels, Specialized
 from djlpy.ops.spec import Shape, Spec
-from djlpy.ops.windows import Window
+from djlpy.ops.windows import Slide, Window
 
 _aten = torch.ops.aten
 
@@ -38,9 +38,15 @@ def _settings(window: Window, groups: int) -> tuple[Any, ...]:
     return stride, padding, dilation, False, (0, 0), groups
 
 
+def _defeats_onednn(image: Shape, across: Slide) -> bool:
+    """It crashes on padding alone, and gives garbage for one strided step over one channel."""
+    sees_nothing = all(steps.start == steps.stop for steps, _ in across.taps(image[3]))
+    return sees_nothing or image[1] == across.steps(image[3]) == 1 < across.stride
+
+
 def _convolve(x: Spec, weight: Spec, bias: Spec, window: Window, groups: int) -> Kernel | None:
-    if all(steps.start == steps.stop for steps, _ in window.across.taps(x.shape[3])):
-        return None  # oneDNN crashes if a window sees only padding at every step.
+    if not x.backend.device.is_gpu and _defeats_onednn(x.shape, window.across):
+        return None
     laid, settings = _layout(x), _settings(window, groups)
     # oneDNN reads a bias with gaps as if it had none.
     return lambda x, weight, bias: torch.convolution(

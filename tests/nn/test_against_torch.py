@@ -127,9 +127,14 @@ def test_a_kernel_larger_than_the_image(agrees_with_torch):
 
 
 def test_a_window_that_sees_only_padding(manager):
-    block = nn.Conv2d(8, 1, stride=2, padding=1).set_initializer(nn.ConstantInitializer(1))
-    out = block(manager.ones((2, 6, 3, 1))).to_numpy()
-    np.testing.assert_array_equal(out, np.zeros((2, 8, 3, 2)) + block.state()["bias"][0])
+    block = nn.Conv2d(8, 1, stride=(1, 2), padding=5, dilation=2)
+    out = block(manager.ones((2, 6, 2, 1))).to_numpy()
+    np.testing.assert_array_equal(out, np.zeros((2, 8, 12, 6), "float32"), strict=True)
+
+
+def test_one_strided_step_across_one_channel(agrees_with_torch):
+    ours, theirs = nn.Conv2d(8, (3, 5), stride=(1, 2)), ref.Conv2d(1, 8, (3, 5), (1, 2))
+    agrees_with_torch(ours, theirs, (33, 1, 5, 5))
 
 
 @pytest.mark.parametrize("seed", range(15))
