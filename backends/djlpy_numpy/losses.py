@@ -28,7 +28,7 @@ def checked_labels(labels: Spec, classes: int) -> Kernel | None:
     return check if labels.dtype.kind == "i" and labels.size and labels.ndim else None
 
 
-def softmax_cross_entropy(logits: Spec, labels: Spec, mean: bool) -> Kernel:
+def softmax_cross_entropy(logits: Spec, labels: Spec, mean: bool, learns: bool) -> Kernel:
     """Each row is shifted by its label's logit, which spares the slow search for its largest.
 
     Its exponentials then add up to at least 1. Only a huge total calls for the largest after all.
@@ -42,7 +42,7 @@ def softmax_cross_entropy(logits: Spec, labels: Spec, mean: bool) -> Kernel:
         z = np.subtract(logits, shifts[:, None], order="C")
         return np.exp(z, z), add_rows(z)
 
-    def kernel(logits: Any, labels: Any) -> tuple[Any, Any]:
+    def kernel(logits: Any, labels: Any) -> tuple[Any, ...]:
         places = labels + starts
         picked = logits.take(places)
         z, totals = exponentials(logits, picked)
@@ -51,9 +51,12 @@ def softmax_cross_entropy(logits: Spec, labels: Spec, mean: bool) -> Kernel:
         else:
             z, totals = exponentials(logits, largest := logits.max(1))
             losses = np.log(totals) + (largest - picked)
+        losses = add(losses) / count if mean else losses
+        if not learns:
+            return (losses,)
         z /= totals[:, None]
         z.ravel()[places] -= one
-        return add(losses) / count if mean else losses, z
+        return losses, z
 
     return kernel
 

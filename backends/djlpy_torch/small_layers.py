@@ -61,11 +61,11 @@ def _checked_labels(labels: Spec, classes: int) -> Kernel | None:
     return kernel if check else None
 
 
-def _softmax_cross_entropy(logits: Spec, labels: Spec, mean: bool) -> Kernel:
+def _softmax_cross_entropy(logits: Spec, labels: Spec, mean: bool, learns: bool) -> Kernel:
     if logits.size <= _FEW_LOGITS:
-        return through_numpy(softmax_cross_entropy(logits, labels, mean))
+        return through_numpy(softmax_cross_entropy(logits, labels, mean, learns))
     # Rows shorter than the processor's vectors are several times slower than columns.
-    return losses.choose_softmax_cross_entropy(logits, labels, mean, logits.shape[1] < 16)
+    return losses.choose_softmax_cross_entropy(logits, labels, mean, learns, logits.shape[1] < 16)
 
 
 KERNELS: Kernels = {

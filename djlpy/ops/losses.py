@@ -53,25 +53,26 @@ CHECKED_LABELS = Op(
 """Labels as int64, or an error unless each is the number of one of this many classes."""
 
 
-def _cross_entropy_rule(logits: Spec, labels: Spec, mean: bool) -> Decision:
+def _cross_entropy_rule(logits: Spec, labels: Spec, mean: bool, learns: bool) -> Decision:
     if logits.ndim != 2 or labels.shape != logits.shape[:1]:
         raise ShapeError("expected a row of logits for each label")
     dtype = inexact(of_kind(logits.dtype, ORDERED))
     results = [Result(dtype, () if mean else labels.shape), Result(dtype, logits.shape)]
-    return Decision(results, (mean,), [accumulator(dtype), int64])
+    return Decision(results[: 1 + learns], (mean, learns), [accumulator(dtype), int64])
 
 
-def _cross_entropy(logits: NDArray, labels: NDArray, mean: bool) -> tuple[NDArray, NDArray]:
+def _cross_entropy(logits: NDArray, labels: NDArray, mean: bool, learns: bool) -> list[NDArray]:
     hot = labels.expand_dims(1) == labels.manager.arange(logits.shape[1], dtype=int64)
     logs = logits.log_softmax(1)
     picked = hot.where(logs, 0)
-    return picked.sum() / -len(labels) if mean else -picked.sum(1), logs.exp() - hot
+    losses = picked.sum() / -len(labels) if mean else -picked.sum(1)
+    return [losses, logs.exp() - hot] if learns else [losses]
 
 
 def _cross_entropy_gradient(
     needed: Sequence[bool], g: tuple[NDArray, None], out: tuple[NDArray, NDArray], *args: Any
 ) -> list[NDArray | None]:
-    mean, derivative = args[-1], out[1]
+    mean, derivative = args[-2], out[1]
     return [derivative * (g[0] / len(derivative) if mean else g[0].expand_dims(1)), None]
 
 
@@ -83,12 +84,13 @@ SOFTMAX_CROSS_ENTROPY = Op(
     saves="result",
     portable=_cross_entropy,
 )
-"""The rows' losses or their mean, and each row's derivative: one kernel does both passes."""
+"""The rows' losses or their mean and, if it `learns`, each row's derivative in the same pass."""
 
 
 def softmax_cross_entropy(logits: NDArray, labels: NDArray, mean: bool = False) -> NDArray:
     """Minus the log-probability that each row of `logits` gives its label."""
-    return SOFTMAX_CROSS_ENTROPY.many(logits, CHECKED_LABELS(labels, logits.shape[-1]), mean)[0]
+    checked, learns = CHECKED_LABELS(labels, logits.shape[-1]), logits._node is not None
+    return SOFTMAX_CROSS_ENTROPY.many(logits, checked, mean, learns)[0]
 
 
 def _picked_logs(logits: Any, labels: Any) -> Any:
