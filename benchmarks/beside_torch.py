@@ -14,7 +14,6 @@ from djlpy import NDArray, NDManager
 
 Run = Callable[[], object]
 TENFOLD = "tenfold"
-_peers: dict[tuple[str, str], float | None] = {}
 
 
 def public_classes(module: ModuleType, base: type) -> dict[str, type]:
@@ -60,6 +59,7 @@ def compared(
     ours: Callable[[NDManager], Mapping[str, Run]],
     theirs: Iterable[Run],
     peer: str,
+    reason: str = "",
 ) -> Iterator[Row]:
     """A row for each backend and each of its runs, beside the fastest of `theirs`.
 
@@ -67,17 +67,12 @@ def compared(
     """
     wait = torch.cuda.synchronize if plan.device != "cpu" else None
     fastest = min([_seconds(plan, run, wait) for run in theirs], default=None)
-    _peers[name, case] = fastest
-    judged = {"target": 2.0 if case == "small" else 1.25}
-    if case == TENFOLD:
-        # Beyond the caches and the allocator's reuse, the peer too takes over ten times as long.
-        usual = _peers.get((name, "large"))
-        judged |= {"grown_from": "large", "needs": max(fastest / usual if usual else 0, 10)}
+    judged = 2.0 if case == "small" else 1.25, reason, "large" * (case == TENFOLD)
     for backend in plan.chosen_backends():
         with NDManager.new_base_manager(backend, plan.device) as manager:
             for suffix, run in ours(manager).items():
                 seconds = _seconds(plan, run, wait and manager.synchronize)
-                yield Row(name + suffix, backend, case, seconds, fastest, peer, **judged)
+                yield Row(name + suffix, backend, case, seconds, fastest, peer, *judged)
 
 
 def _seconds(plan: Plan, run: Run, wait: Run | None) -> float:

@@ -164,6 +164,10 @@ LAYERS = {
     ),
 }
 LAYERS |= {name: alike(name, ROWS) for name in public_classes(nn, nn.Block) if name not in LAYERS}
+REASONS = {
+    "Flatten": "copies images from the order in memory that convolution and pooling leave",
+    **{f"GlobalMaxPool{n}d": "tied maxima share the gradient" for n in (1, 2)},
+}
 
 
 def width_of(layer: Layer, shape: tuple[int, ...]) -> int:
@@ -214,6 +218,7 @@ def rows_of(plan: Plan, name: str, case: str) -> Iterator[Row]:
         lambda manager: {"": our_pass(layer, manager, values, case)},
         (torch_pass(layer, device, values, case, order) for order in orders),
         "torch.nn",
+        REASONS.get(name, ""),
     )
 
 

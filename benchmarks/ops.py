@@ -115,7 +115,6 @@ def measure(plan, sample, manager, case, inputs, gradients):
 def sweep(plan, cases, gradients):
     samples = [s for s in all_samples() if s.name not in NO_PEER and s.differentiable >= gradients]
     managers = [NDManager.new_base_manager(name, plan.device) for name in plan.chosen_backends()]
-    tenth = {}
     # One backend at a time: an idle library's threads spin for a while, and would slow the other.
     for manager, name, sample in itertools.product(managers, cases, samples):
         case, small = CASES[name], name == "small"
@@ -127,11 +126,8 @@ def sweep(plan, cases, gradients):
         if theirs and ours < VIEW and not (small or plan.quick):
             continue
         row = Row(sample.name, manager.backend, name, ours, theirs, peer, 2.0 if small else 1.25)
-        tenth[row[:3]] = theirs
-        if theirs and name == "large" and (before := tenth.get((*row[:2], "medium"))):
-            # The peer shows where a job, such as a product, needs over ten times as long.
-            row = row._replace(grown_from="medium", needs=max(theirs / before, 10))
-        yield row._replace(reason=reason(row.name, row.backend, gradients))
+        grown_from = "medium" if theirs and name == "large" else ""
+        yield row._replace(reason=reason(row.name, row.backend, gradients), grown_from=grown_from)
 
 
 def ops(plan):

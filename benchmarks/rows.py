@@ -34,8 +34,6 @@ class Row(NamedTuple):
     """Why the target cannot be met, if djlpy must do work that the peer leaves out."""
     grown_from: str = ""
     """The case of which this one is ten times the size. The growth check compares the two."""
-    needs: float = 10.0
-    """How many times as long the job itself takes here as in the case `grown_from`."""
 
 
 class Plan(NamedTuple):

@@ -13,6 +13,7 @@ import sys
 import time
 import traceback
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 
 from rows import Plan, Row
@@ -79,27 +80,28 @@ def print_ratios(found: Found, top: int) -> None:
     )
 
 
-def growths(found: Found) -> list[tuple[float, str, Row]]:
-    """How many times as long each tenfold case took, the most beyond its job's need first."""
-    times = {(family, *row[:3]): row.ours for family, row in found}
-    grown = [
-        (row.ours / usual, family, row)
-        for family, row in found
-        if (usual := times.get((family, row.name, row.backend, row.grown_from)))
-    ]
-    return sorted(grown, key=lambda each: each[0] / each[2].needs, reverse=True)
+def growths(found: Found) -> Iterator[tuple[float, float, str, Row]]:
+    """How many times as long each tenfold case took, and how many its job needs.
+
+    The peer shows where that is over ten: for a product, say, or beyond the caches.
+    """
+    rows = {(family, *row[:3]): row for family, row in found}
+    for family, row in found:
+        if (usual := rows.get((family, row.name, row.backend, row.grown_from))) and usual.ours:
+            theirs = row.theirs / usual.theirs if row.theirs and usual.theirs else 0
+            yield row.ours / usual.ours, max(theirs, 10), family, row
 
 
 def print_growth(found: Found, top: int) -> None:
-    if grown := growths(found):
+    if grown := sorted(growths(found), key=lambda each: each[0] / each[1], reverse=True):
         print_table(
             ["Growth", "The job needs", "Family", "Name", "Backend", "Case", "djlpy"],
             (
-                [f"{growth:.1f}", f"{row.needs:.3g}", family, *row[:3], duration(row.ours)]
-                for growth, family, row in grown[:top]
+                [f"{growth:.1f}", f"{needs:.3g}", family, *row[:3], duration(row.ours)]
+                for growth, needs, family, row in grown[:top]
             ),
         )
-        over = sum(growth > GROWTH_SLACK * row.needs for growth, _, row in grown)
+        over = sum(growth > GROWTH_SLACK * needs for growth, needs, *_ in grown)
         print(f"{over} of {len(grown)} grew over {GROWTH_SLACK:g} times as much as they need.\n")
 
 
