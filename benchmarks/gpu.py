@@ -20,7 +20,7 @@ from timing import duration, print_table
 
 HERE = Path(__file__).resolve().parent
 SECONDS = 450
-CONFORMANCE_SHARE = 0.5
+CONFORMANCE_SHARE = 0.6
 MOST_WORKERS = 16
 OPS = "^(add|mul|exp|relu|where|sum.*|max|softmax|sort|take|matmul mn by nk|fft2|solve|inverse.*)$"
 
@@ -28,7 +28,6 @@ OPS = "^(add|mul|exp|relu|where|sum.*|max|softmax|sort|take|matmul mn by nk|fft2
 class Job(NamedTuple):
     name: str
     arguments: list[str]
-    graphs: bool = False
     shard: str = ""
 
 
@@ -47,14 +46,11 @@ def pytest_collection_modifyitems(items):
 def run(job, site, deadline):
     """Run a job on the installed wheel, print what it says, and stop it at the deadline."""
     paths = [site, str(HERE), *filter(None, [os.environ.get("PYTHONPATH")])]
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(paths),
-        "PYTHONUNBUFFERED": "1",
-        "DJLPY_CUDA_GRAPHS": "1" if job.graphs else "0",
-    }
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PYTHONUNBUFFERED": "1"}
+    environment.setdefault("DJLPY_CUDA_GRAPHS", "1")
     if job.shard:
         environment |= {"DJLPY_SHARD": job.shard, "OMP_NUM_THREADS": "1"}
-    name, start = job.name + ", with graphs" * job.graphs, time.monotonic()
+    start = time.monotonic()
     try:
         done = subprocess.run(
             [sys.executable, *job.arguments],
@@ -68,37 +64,30 @@ def run(job, site, deadline):
         output, verdict = done.stdout, "FAILED" if done.returncode else "ok"
     except subprocess.TimeoutExpired as expired:
         output, verdict = expired.stdout or b"", "OUT OF TIME"
-    print(f"## {name}\n\n{output.decode(errors='replace')}", flush=True)
-    return Outcome(name, verdict, time.monotonic() - start)
+    print(f"## {job.name}\n\n{output.decode(errors='replace')}", flush=True)
+    return Outcome(job.name, verdict, time.monotonic() - start)
 
 
 def conformance_jobs(backends, device, workers):
-    """The suite in shards, as CuPy spends most of it compiling, and its replays with graphs on."""
+    """The suite in shards, most of them for CuPy, which spends its time compiling."""
     for backend in backends:
-        suite = ["-m", "djlpy.testing", "--backend", backend, "--device", device]
-        suite += ["-p", "gpu", "-q", "--tb=short"]
-        shards = max(workers // (2 if backend == "cupy" else 8), 1)
+        options = ["--backend", backend, "--device", device, "-q", "--tb=short"]
+        shards = max(workers * (5 if backend == "cupy" else 2) // 8, 1)
         for number in range(shards):
-            name, shard = (
-                f"Conformance on {backend}, {number + 1} of {shards}",
-                f"{number}/{shards}",
-            )
-            yield Job(name, suite, False, shard)
-            yield Job(name, [*suite, "-k", "replay"], True, shard)
-        own = [str(HERE.parent / "tests/backends/test_on_gpu.py"), "-q", "-p", "no:cacheprovider"]
-        own += ["--backend", backend, "--device", device]
-        yield Job(f"Training, threads and memory on {backend}", ["-m", "pytest", *own], True)
+            name = f"Conformance on {backend}, {number + 1} of {shards}"
+            yield Job(name, ["-m", "djlpy.testing", "-p", "gpu", *options], f"{number}/{shards}")
+        own = ["-m", "pytest", str(HERE.parent / "tests/backends/test_on_gpu.py"), *options]
+        yield Job(f"Training, threads and memory on {backend}", [*own, "-p", "no:cacheprovider"])
 
 
 def benchmark_jobs(backends, device, rehearse):
-    for backend in backends:
-        options = ["--backend", backend, "--device", device, *["--quick"] * rehearse]
-        for script, extra in (("training", ["--no-jax"]), ("redunet", ["--rounds", "1"])):
-            arguments = [str(HERE / f"{script}.py"), *options, "--synthetic", *extra]
-            for graphs in (False, True):
-                yield Job(f"{script}.py on {backend}", arguments, graphs)
-        rows = ["ops", "-k", OPS, "--case", "small", "--case", "large"]
-        yield Job(f"wide.py on {backend}", [str(HERE / "wide.py"), *rows, *options])
+    options = [*(f"--backend={b}" for b in backends), "--device", device, *["--quick"] * rehearse]
+    for script, arguments in {
+        "training.py": ["--synthetic", "--no-jax"],
+        "redunet.py": ["--synthetic"],
+        "wide.py": ["ops", "-k", OPS, "--case", "small", "--case", "large"],
+    }.items():
+        yield Job(script, [str(HERE / script), *arguments, *options])
 
 
 def run_all(backends, device, site, rehearse, start):
