@@ -29,6 +29,7 @@ class Job(NamedTuple):
     name: str
     arguments: list[str]
     shard: str = ""
+    graphs: bool = True
 
 
 class Outcome(NamedTuple):
@@ -47,7 +48,7 @@ def run(job, site, deadline):
     """Run a job on the installed wheel, print what it says, and stop it at the deadline."""
     paths = [site, str(HERE), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PYTHONUNBUFFERED": "1"}
-    environment.setdefault("DJLPY_CUDA_GRAPHS", "1")
+    environment["DJLPY_CUDA_GRAPHS"] = os.getenv("DJLPY_CUDA_GRAPHS", "1") if job.graphs else "0"
     if job.shard:
         environment |= {"DJLPY_SHARD": job.shard, "OMP_NUM_THREADS": "1"}
     start = time.monotonic()
@@ -72,10 +73,12 @@ def conformance_jobs(backends, device, workers):
     """The suite in shards, most of them for CuPy, which spends its time compiling."""
     for backend in backends:
         options = ["--backend", backend, "--device", device, "-q", "--tb=short"]
+        suite = ["-m", "djlpy.testing", "-p", "gpu", *options]
         shards = max(workers * (5 if backend == "cupy" else 2) // 8, 1)
         for number in range(shards):
-            name = f"Conformance on {backend}, {number + 1} of {shards}"
-            yield Job(name, ["-m", "djlpy.testing", "-p", "gpu", *options], f"{number}/{shards}")
+            name, shard = f"on {backend}, {number + 1} of {shards}", f"{number}/{shards}"
+            yield Job(f"Conformance {name}", suite, shard)
+            yield Job(f"Replays without graphs {name}", [*suite, "-k", "replay"], shard, False)
         own = ["-m", "pytest", str(HERE.parent / "tests/backends/test_on_gpu.py"), *options]
         yield Job(f"Training, threads and memory on {backend}", [*own, "-p", "no:cacheprovider"])
 

@@ -56,9 +56,12 @@ def fitted(manager, name, compiled):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_training_in_graphs_equals_eager_up_to_a_bad_label(gpu, captures, name):
-    expected = fitted(gpu, name, compiled=False)
-    captures.clear()
+def test_training_in_graphs_equals_eager_up_to_a_bad_label(gpu, captures, monkeypatch, name):
+    with monkeypatch.context() as patch:
+        # Or the optimizer would replay its own small updates.
+        patch.setenv("DJLPY_COMPILE", "0")
+        expected = fitted(gpu, name, compiled=False)
+    assert not captures
     assert_allclose(fitted(gpu, name, compiled=True), expected, atol=1e-6)
     assert captures
     assert all(captures)

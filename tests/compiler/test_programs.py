@@ -25,20 +25,13 @@ from djlpy.data import ArrayDataset
 from djlpy.errors import CompileError
 
 
-def is_same(seen, expected, tolerance):
-    """A GPU's fused kernels may round differently."""
-    if isinstance(expected, list | tuple):
-        return all(is_same(*pair, tolerance) for pair in zip(seen, expected, strict=True))
-    return seen == pytest.approx(expected, rel=tolerance, abs=tolerance)
-
-
 def agrees(manager, program, traces):
     """`program(compile)` returns its function and what it saw."""
     manager.seed(0)
     _, expected = program(lambda function: function)
     manager.seed(0)
     compiled, seen = program(djlpy.compile)
-    assert is_same(seen, expected, 1e-5 * manager.device.is_gpu)
+    assert seen == expected
     assert compiled.traces == traces
 
 
