@@ -67,12 +67,15 @@ def compared(
     """
     wait = torch.cuda.synchronize if plan.device != "cpu" else None
     fastest = min([_seconds(plan, run, wait) for run in theirs], default=None)
-    judged = 2.0 if case == "small" else 1.25, reason, "large" * (case == TENFOLD)
+    target = 2.0 if case == "small" else 1.25
+    grown_from = "large" if case == TENFOLD else ""
     for backend in plan.chosen_backends():
         with NDManager.new_base_manager(backend, plan.device) as manager:
             for suffix, run in ours(manager).items():
                 seconds = _seconds(plan, run, wait and manager.synchronize)
-                yield Row(name + suffix, backend, case, seconds, fastest, peer, *judged)
+                yield Row(
+                    name + suffix, backend, case, seconds, fastest, peer, target, reason, grown_from
+                )
 
 
 def _seconds(plan: Plan, run: Run, wait: Run | None) -> float:

@@ -82,9 +82,9 @@ def constant(values: object, like: NDArray) -> NDArray:
 
 def coefficients(values: Numbers[Any], like: NDArray) -> NDArray:
     """A right operand for `like` that every layer uses, so a small one is sent to a GPU once."""
-    host = np.asarray(values, np.finfo(like.dtype).dtype)
-    if host.size > _MOST_KEPT:
-        return like.manager.create(host)
+    if values.size > _MOST_KEPT:
+        return constant(values, like)
+    host = np.asarray(values, real_of(like.dtype))
     return _kept(like.manager._unowned, host.tobytes(), host.shape, like.dtype)
 
 

@@ -42,11 +42,15 @@ def step(z: NDArray, operators: Operators, floors: Floors | None = None) -> Step
     return _whole(z, operators) if floors is None else _screened(z, operators, floors(z))
 
 
+def _most_rows(z: NDArray) -> int:
+    """How many samples like these to work on together."""
+    return family_bytes(z.manager) // (z.shape[0] * z.shape[2] * z.dtype.itemsize)
+
+
 def _whole(z: NDArray, operators: Operators) -> Step:
     recipe, compressions = operators.recipe, operators.compressions
-    most_rows = family_bytes(z.manager) // (z.shape[0] * z.shape[2] * z.dtype.itemsize)
     ranks = tuple(c.array.shape[1] for c in compressions)
-    alike = families(ranks, recipe.channels, most_rows, z.shape[1])
+    alike = families(ranks, recipe.channels, _most_rows(z), z.shape[1])
     products = [
         compressions[which[0]].times_each([compressions[j].array for j in which], z)
         for which in alike
@@ -105,9 +109,8 @@ def _needed_pulls(z: NDArray, operators: Operators, lengths: NDArray) -> Iterato
 
 
 def _pulls(z: NDArray, operators: Operators, lengths: NDArray, wanted: NDArray) -> Iterator[Pull]:
-    most_rows = family_bytes(z.manager) // (z.shape[0] * z.shape[2] * z.dtype.itemsize)
     # A copy has each class's row side by side in memory.
-    for batch in _batches(wanted.duplicate().to_numpy(copy=False), most_rows):
+    for batch in _batches(wanted.duplicate().to_numpy(copy=False), _most_rows(z)):
         sizes = [len(rows) for rows in batch.values()]
         pairs = np.stack([np.repeat(list(batch), sizes), np.concatenate(list(batch.values()))])
         classes, rows = z.manager.create(pairs)
