@@ -87,7 +87,7 @@ REASONS: Reasons = {
     ("numpy", "round to tens"): "integers wrap, where NumPy casts a float that is out of range",
     ("numpy", "sum of rows|cumsum.*"): "long sums do not drift",
     ("", "cross-entropy"): "a class with no chance adds 0, even if its logarithm is -inf",
-    ("torch", "norm of order [13]"): "long sums do not drift",
+    ("torch", "norm of order 1"): "long sums do not drift",
     ("torch", "gelu"): "gelu of infinity is infinity",
     ("torch", "angle"): "the angle of -0.0 is π",
     ("torch", "sign"): "the sign of NaN is NaN",
